@@ -57,6 +57,12 @@ refused() {
   echo "$code $(tail -n 1 refused.log | steady)"
 }
 
+# The same for a new run of one update.
+refused_run() { refused train -m new.npz --after 1u "$@"; }
+
+# Of every file here, to show that a refused command wrote nothing.
+checksums() { cksum ./* | grep -v refused.log; }
+
 # Prints what inspect_model.py finds in a model or checkpoint.
 inspect() { python3 "$(dirname "${BASH_SOURCE[0]}")/inspect_model.py" "$@"; }
 

@@ -27,9 +27,9 @@ class Batches : public testing::Test {
 
   std::unique_ptr<TrainingBatches> open(const TrainingDataSettings& settings, const DataPosition& position = {},
                                         int threads = 1) const {
-    auto batches = std::make_unique<TrainingBatches>(corpus, Tokenizer{{vocabulary, vocabulary}, kMaxLength, threads},
-                                                     settings, 3);
-    batches->start(position);
+    auto batches =
+        std::make_unique<TrainingBatches>(corpus, Tokenizer{{vocabulary, vocabulary}, kMaxLength, threads}, settings);
+    batches->start(3, position);
     return batches;
   }
 
@@ -40,7 +40,7 @@ class Batches : public testing::Test {
   }
 
   ScratchFolder folder;
-  Corpus corpus{{writeSide(0), writeSide(1)}};
+  Corpus corpus{TextSource{{writeSide(0), writeSide(1)}}};
   std::shared_ptr<const Vocabulary> vocabulary = loadVocabulary(folder.write("v.txt", "</s>\n<unk>\na\n"));
 };
 

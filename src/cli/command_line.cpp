@@ -109,17 +109,18 @@ std::string describeOptions(Trait command) {
   std::string text;
   for (const Topic& topic : topics()) {
     std::string described;
-    Values namesOnly;
     for (const Option& option : topic.options) {
-      if (!option.is(command)) continue;
-      if (option.help.empty()) {
-        namesOnly.emplace_back(option.name());
-      } else {
-        described += describe(option);
-      }
+      if (option.is(command) && !option.is(kNoEffect | kRefused)) described += describe(option);
     }
-    if (!namesOnly.empty()) described += wrapped(join(namesOnly, ", "), 2);
     if (!described.empty()) text += fmt::format("\n{}:\n{}", topic.title, described);
+  }
+  for (const auto& [trait, title] : {std::pair{kNoEffect, "Accepted for Marian's sake, without effect"},
+                                     {kRefused, "Not implemented: refused unless at their defaults"}}) {
+    Values names;
+    for (const Option* option : optionsOf(command)) {
+      if (option->is(trait)) names.emplace_back(option->name());
+    }
+    if (!names.empty()) text += fmt::format("\n{}:\n{}", title, wrapped(join(names, ", "), 2));
   }
   return text;
 }

@@ -1,9 +1,11 @@
 #include "cli/commands.h"
 #include "cli/inference.h"
 #include "cli/model_options.h"
-#include "cli/settings.h"
+#include "cli/paths.h"
+#include "cli/search_options.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "common/stopwatch.h"
 #include "common/text.h"
 
 namespace verso::cli {

@@ -1,6 +1,7 @@
 #include "cli/devices.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "common/error.h"
 #include "tensors/cpu/cpu_backend.h"
@@ -11,19 +12,27 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-std::unique_ptr<Backend> openBackend(const Config& config) {
+/// None if the run is on the CPU.
+std::vector<int> chosenGpus(const Config& config) {
+  const Values& devices = config.list("devices");
+  if (config.integer("cpu-threads") > 0 || (devices.empty() && gpu::deviceCount() == 0)) return {};
+  if (devices.empty()) return {0};
+  std::vector<int> numbers;
+  if (devices == Values{"all"}) {
+    numbers.resize(std::max(gpu::deviceCount(), 1));
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+  }
+  const Option number{.names = "devices", .kind = Kind::Count, .traits = kList};
+  for (const std::string& text : checkedValues(number, devices, "")) numbers.push_back(std::stoi(text));
+  return numbers;
+}
+
+std::unique_ptr<Backend> openCpu(const Config& config) {
   const int threads = config.integer("cpu-threads");
   require<UsageError>(threads <= kMaxThreads, "{} is {}, but should be at most {}", config.mention("cpu-threads"),
                       threads, kMaxThreads);
-  if (threads > 0) return cpu::openBackend(threads);
-
-  const Values& devices = config.list("devices");
-  if (devices.empty()) return gpu::deviceCount() > 0 ? gpu::openDevice(0) : cpu::openBackend(cpu::coreCount());
-  if (devices == Values{"all"} && gpu::deviceCount() <= 1) return gpu::openDevice(0);
-  require<UsageError>(devices.size() == 1 && devices[0] != "all",
-                      "{} names several GPUs, but Verso runs on one; choose it", config.mention("devices"));
-  const Option number{.names = "devices", .kind = Kind::Count};
-  return gpu::openDevice(std::stoi(checkedValues(number, devices, "")[0]));
+  return cpu::openBackend(threads > 0 ? threads : cpu::coreCount());
 }
 
 Type chooseType(const Config& config, const Backend& backend) {
@@ -47,14 +56,12 @@ Type chooseType(const Config& config, const Backend& backend) {
 
 }  // namespace
 
-Device openDevice(const Config& config) {
-  std::unique_ptr<Backend> backend = openBackend(config);
-  const Type type = chooseType(config, *backend);
-  return {std::move(backend), type};
-}
-
-int dataThreads(const Config& config) {
-  return std::min(config.integer("data-threads"), cpu::coreCount());
+std::vector<Device> openDevices(const Config& config) {
+  std::vector<Device> devices;
+  for (const int number : chosenGpus(config)) devices.push_back({gpu::openDevice(number)});
+  if (devices.empty()) devices.push_back({openCpu(config)});
+  for (Device& device : devices) device.workingType = chooseType(config, *device.backend);
+  return devices;
 }
 
 }  // namespace verso::cli

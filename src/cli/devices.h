@@ -7,13 +7,10 @@ namespace verso::cli {
 
 struct Device {
   std::unique_ptr<Backend> backend;
-  Type workingType;
+  Type workingType = Type::Float32;
 };
 
 /// The hardware and precision that the options ask for, or else the best that is there.
-Device openDevice(const Config& config);
-
-/// For tokenising: data-threads, but no more than there are cores.
-int dataThreads(const Config& config);
+std::vector<Device> openDevices(const Config& config);
 
 }  // namespace verso::cli

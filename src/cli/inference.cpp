@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "cli/data_options.h"
 #include "cli/model_options.h"
-#include "cli/settings.h"
+#include "cli/paths.h"
 #include "common/error.h"
 #include "common/log.h"
 
@@ -17,7 +18,7 @@ void compareLengths(const Values& paths) {
     return !LineReader::isStandardInput(path) && std::filesystem::is_regular_file(path);
   };
   if (paths.size() < 2 || !std::all_of(paths.begin(), paths.end(), isFile)) return;
-  ParallelReader reader(paths);
+  ParallelReader reader({paths});
   for (std::vector<std::string> lines; reader.next(lines);) {
   }
 }
@@ -25,14 +26,14 @@ void compareLengths(const Values& paths) {
 }  // namespace
 
 Inference::Inference(Config& config, const std::string& modelPath, Values inputs)
-    : config_(config), inputs_(std::move(inputs)), device_(openDevice(config)), dataThreads_(dataThreads(config)) {
+    : config_(config), inputs_(std::move(inputs)), device_(std::move(openDevices(config).front())) {
   requireReadable(modelPath);
   const NpzReader file(modelPath);
   const bool usesStoredOptions = config.command() != kScore || !config.flag("no-reload");
   Architecture architecture(config, &file, usesStoredOptions);
   vocabularies_ = architecture.loadVocabularies();
   compareLengths(inputs_);
-  reader_.emplace(inputs_);
+  reader_.emplace(TextSource{inputs_});
 
   model_ = createModel(architecture.settings());
   model_->parameters().allocate(*device_.backend, device_.workingType);
@@ -50,9 +51,8 @@ std::vector<Example> Inference::readBlock(int64_t size) {
     lines.push_back(firstLine + std::ssize(texts));
     texts.push_back(line);
   }
-  const Tokenizer tokenizer{{vocabularies_.begin(), vocabularies_.begin() + std::ssize(inputs_)},
-                            config_.integer("max-length"),
-                            dataThreads_};
+  const Tokenizer tokenizer = tokenizerFor(
+      config_, {vocabularies_.begin(), vocabularies_.begin() + std::ssize(inputs_)}, config_.integer("max-length"));
   std::vector<Example> examples = tokenizer.encode(
       lines, [&](int64_t line, size_t stream) -> std::string_view { return texts[line - firstLine][stream]; });
   for (const Example& example : examples) {

@@ -29,7 +29,7 @@ class Inference {
   const Config& config_;
   Values inputs_;
   Device device_;
-  int dataThreads_;
+
   Vocabularies vocabularies_;
   std::unique_ptr<Model> model_;
   std::optional<ParallelReader> reader_;

@@ -126,7 +126,7 @@ std::shared_ptr<const Vocabulary> Architecture::loadSourceVocabulary(const std::
 }
 
 Vocabularies Architecture::loadVocabularies() {
-  const Values& paths = sourceAndTarget(config_, "vocabs");
+  const Values& paths = oneForEachStream(config_, "vocabs");
   Vocabularies vocabularies;
   Values sizes;
   for (size_t stream = 0; stream < paths.size(); ++stream) {
@@ -201,37 +201,25 @@ std::string Architecture::toYaml(int sourceVocabulary) const {
          fmt::format("version: {} {}\n", version, versionText());
 }
 
+size_t textStreams(const Config& config) {
+  const std::string& type = config.text("type");
+  return type.starts_with("lm") ? 1 : type.find("multi-") != std::string::npos ? 3 : 2;
+}
+
+const Values& oneForEachStream(const Config& config, std::string_view option) {
+  const Values& paths = config.list(option);
+  require<UsageError>(paths.size() == textStreams(config),
+                      "{} needs {} files for type {}, the target's last, but got {}", config.mention(option),
+                      textStreams(config), config.text("type"), paths.size());
+  return paths;
+}
+
 int wantedVocabularySize(const Config& config, size_t stream) {
   const Values& sizes = config.list("dim-vocabs");
   const int size = stream < sizes.size() ? std::stoi(sizes[stream]) : 0;
   require<UsageError>(size == 0 || (size >= 2 && size <= kMaxVocabulary), "{} is {}, but should be 0, or from 2 to {}",
                       config.mention("dim-vocabs"), size, kMaxVocabulary);
   return size;
-}
-
-const Values& sourceAndTarget(const Config& config, std::string_view option) {
-  const Values& paths = config.list(option);
-  require<UsageError>(paths.size() == 2, "{} needs two files, the source's and the target's, but got {}",
-                      config.mention(option), paths.size());
-  return paths;
-}
-
-void requireOtherFile(const Config& config, std::string_view option, const std::vector<Values>& inputs) {
-  for (const Values& paths : inputs) {
-    for (const std::string& path : paths) {
-      std::error_code missing;
-      require<UsageError>(!std::filesystem::equivalent(path, config.text(option), missing),
-                          "{} would overwrite {}; name another file", config.mention(option), path);
-    }
-  }
-}
-
-const std::string& modelPath(const Config& config, std::string_view option) {
-  const Values& paths = config.list(option);
-  require<UsageError>(paths.size() == 1, "{} needs one model file, but got {}", config.mention(option), paths.size());
-  require<UsageError>(extensionOf(paths[0]) == ".npz", "{} is '{}', but the name of a model must end in .npz",
-                      config.mention(option), paths[0]);
-  return paths[0];
 }
 
 }  // namespace verso::cli

@@ -38,16 +38,13 @@ class Architecture {
   bool outputStoredByColumns_ = false;
 };
 
+/// How many streams of text the model's type has: its sources, and the target.
+size_t textStreams(const Config& config);
+
+/// The files of an option that takes one for each of those.
+const Values& oneForEachStream(const Config& config, std::string_view option);
+
 /// The size that dim-vocabs asks of a stream's vocabulary; 0 leaves it open.
 int wantedVocabularySize(const Config& config, size_t stream);
-
-/// The files of an option that takes one for the source and one for the target.
-const Values& sourceAndTarget(const Config& config, std::string_view option);
-
-/// Refuses an option that names one of the inputs as its output.
-void requireOtherFile(const Config& config, std::string_view option, const std::vector<Values>& inputs);
-
-/// The path of an option that names a model file.
-const std::string& modelPath(const Config& config, std::string_view option);
 
 }  // namespace verso::cli

@@ -55,7 +55,7 @@ struct Topic {
   std::span<const Option> options;
 };
 
-std::span<const Topic> topics();
+std::vector<Topic> topics();
 
 /// The options of any of the given commands, in the table's order.
 std::vector<const Option*> optionsOf(unsigned commands);

@@ -1,9 +1,11 @@
 #include "cli/commands.h"
 #include "cli/inference.h"
 #include "cli/model_options.h"
-#include "cli/settings.h"
+#include "cli/paths.h"
+#include "cli/search_options.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "common/stopwatch.h"
 
 namespace verso::cli {
 
@@ -14,7 +16,7 @@ int score(Config& config, const std::vector<std::string>& words) {
   require<UsageError>(summary.empty() || (!normalize && details.empty()),
                       "{} prints no sentences, so leave out normalize, alignment and word-scores",
                       config.mention("summary"));
-  Inference inference(config, modelPath(config, "model"), sourceAndTarget(config, "train-sets"));
+  Inference inference(config, modelPath(config, "model"), oneForEachStream(config, "train-sets"));
   logInvocation(words, config);
 
   const Stopwatch stopwatch;

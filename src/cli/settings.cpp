@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/devices.h"
-#include "cli/model_options.h"
+#include "cli/objective_options.h"
 #include "cli/optimizer_options.h"
+#include "cli/paths.h"
+#include "cli/search_options.h"
 #include "common/error.h"
 #include "common/text.h"
 
 namespace verso::cli {
 namespace {
-
-constexpr int kMaxBeamSize = 1000;
 
 RateSchedule rateSchedule(const Config& config) {
   const Values& decay = config.list("lr-decay-inv-sqrt");
@@ -43,7 +42,7 @@ ValidationSettings validationSettings(const Config& config) {
   ValidationSettings validation{
       .period = config.amount("valid-freq"),
       .batchSize = config.integer("valid-mini-batch"),
-      .maxLength = config.integer("valid-max-length"),
+
       .search = searchSettings(config),
       .translationOutput = config.text("valid-translation-output"),
       .logTranslations = !config.flag("quiet-translation"),
@@ -74,43 +73,11 @@ ValidationSettings validationSettings(const Config& config) {
 
 }  // namespace
 
-BatchingSettings batchingSettings(const Config& config) {
-  return {config.integer("mini-batch"), config.integer("mini-batch-words"), config.integer("maxi-batch"),
-          config.choice<SortBy>("maxi-batch-sort",
-                                {{"none", SortBy::Nothing}, {"src", SortBy::Source}, {"trg", SortBy::Target}})};
-}
-
-SearchSettings searchSettings(const Config& config) {
-  require<UsageError>(config.integer("beam-size") <= kMaxBeamSize, "{} is {}, but should be at most {}",
-                      config.mention("beam-size"), config.integer("beam-size"), kMaxBeamSize);
-  return {.beamSize = config.integer("beam-size"),
-          .lengthExponent = config.number("normalize"),
-          .wordPenalty = config.number("word-penalty"),
-          .maxLengthFactor = config.number("max-length-factor"),
-          .allowUnknown = config.flag("allow-unk"),
-          .allowControlBytes = config.command() == kDecode && config.flag("allow-special")};
-}
-
-CostType costTypeNamed(const std::string& name) {
-  static const std::map<std::string, CostType> kTypes{{"ce-sum", CostType::Sum},
-                                                      {"ce-mean", CostType::MeanPerSentence},
-                                                      {"cross-entropy", CostType::MeanPerSentence},
-                                                      {"ce-mean-words", CostType::MeanPerWord},
-                                                      {"perplexity", CostType::Perplexity}};
-  return kTypes.at(name);
-}
-
 TrainingSettings trainingSettings(const Config& config, Type workingType) {
-  const auto shuffle = config.choice<Shuffle>(
-      "shuffle", {{"data", Shuffle::Data}, {"batches", Shuffle::Batches}, {"none", Shuffle::Nothing}});
   return {.modelPath = modelPath(config, "model"),
-          .pretrainedModel = config.text("pretrained-model"),
+          .initialWeights = initialWeights(config),
           .seed = std::stoull(config.text("seed")),
-          .data = {batchingSettings(config), config.flag("no-shuffle") ? Shuffle::Nothing : shuffle,
-                   config.flag("max-length-crop")},
-          .maxLength = config.integer("max-length"),
-          .dataThreads = dataThreads(config),
-          .labelSmoothing = config.number("label-smoothing"),
+          .objective = objectiveSettings(config),
           .passes = static_cast<int>(std::clamp(std::ceil(config.number("optimizer-delay")), 1.0F, 1e9F)),
           .optimizer = optimizerSettings(config, workingType),
           .rate = rateSchedule(config),

@@ -5,7 +5,9 @@
 #include "cli/commands.h"
 #include "cli/devices.h"
 #include "cli/model_options.h"
+#include "cli/paths.h"
 #include "cli/settings.h"
+#include "cli/training_data.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -34,41 +36,6 @@ std::optional<NpzReader> earlierRun(const TrainingSettings& settings) {
     if (fileExists(path)) return NpzReader(path);
   }
   return std::nullopt;
-}
-
-/// Without the option, each training file has a vocabulary beside it.
-void nameVocabularies(Config& config) {
-  if (!config.list("vocabs").empty()) return;
-  Values paths;
-  for (const std::string& corpus : config.list("train-sets")) {
-    paths.push_back(corpus + ".yml");
-    for (const char* extension : {".yaml", ".json"}) {
-      if (!fileExists(paths.back()) && fileExists(corpus + extension)) paths.back() = corpus + extension;
-    }
-  }
-  config.set("vocabs", paths, "");
-}
-
-/// A path that several streams share gets one vocabulary from all their text.
-void buildMissingVocabularies(const Config& config, const Corpus& corpus, const std::string& trainedModel,
-                              bool skipsSource) {
-  const Values& paths = sourceAndTarget(config, "vocabs");
-  for (const std::string& path : paths) {
-    if (fileExists(path) || (skipsSource && &path == &paths.front())) continue;
-    // A new vocabulary would give other ids to the tokens that the model knows.
-    require(trainedModel.empty(), "{} is missing; {} needs the vocabulary that it was trained with", path,
-            trainedModel);
-    requireWritable(path);
-    VocabularyRecipe recipe{0, config.text("sentencepiece-options"), config.integer("sentencepiece-max-lines"),
-                            std::stoull(config.text("seed"))};
-    std::vector<std::string_view> lines;
-    for (size_t stream = 0; stream < paths.size(); ++stream) {
-      if (paths[stream] != path) continue;
-      recipe.size = std::max(recipe.size, wantedVocabularySize(config, stream));
-      for (int64_t line = 0; line < corpus.size(); ++line) lines.push_back(corpus.text(line, stream));
-    }
-    buildVocabulary(path, std::move(lines), recipe);
-  }
 }
 
 std::string decoderConfig(const Config& training, const std::string& model) {
@@ -108,41 +75,24 @@ std::string progressYaml(const Progress& progress) {
 
 int train(Config& config, const std::vector<std::string>& words) {
   // All that can be wrong with the options and the files is found before anything is written.
-  const Values& trainingFiles = sourceAndTarget(config, "train-sets");
-  const Device device = openDevice(config);
+
+  const Device device = std::move(openDevices(config).front());
   const TrainingSettings settings = trainingSettings(config, device.workingType);
   requireWritable(settings.modelPath);
   if (!settings.validation.translationOutput.empty()) requireWritable(settings.validation.translationOutput);
   const std::optional<NpzReader> resumed = earlierRun(settings);
   std::optional<NpzReader> pretrained;
-  if (!resumed && !settings.pretrainedModel.empty()) pretrained.emplace(settings.pretrainedModel);
+  if (!resumed && !config.text("pretrained-model").empty()) pretrained.emplace(config.text("pretrained-model"));
   Architecture architecture(config, resumed ? &*resumed : pretrained ? &*pretrained : nullptr, resumed.has_value());
 
-  std::optional<Corpus> validationCorpus;
-  if (!config.list("valid-sets").empty() && settings.validation.period.count > 0) {
-    validationCorpus.emplace(sourceAndTarget(config, "valid-sets"));
-  }
-  const Corpus corpus(trainingFiles);
-  nameVocabularies(config);
-  const bool grows = config.flag("growing-vocabulary");
-  require<UsageError>(!grows || extensionOf(config.list("vocabs")[0]) != ".spm",
-                      "{} adds words, so the source's vocabulary cannot be SentencePiece's",
-                      config.mention("growing-vocabulary"));
-  require<UsageError>(!grows || !(config.flag("tied-embeddings-all") || config.flag("tied-embeddings-src")),
-                      "{} needs a source table of its own; turn off tied-embeddings-src and tied-embeddings-all",
-                      config.mention("growing-vocabulary"));
   requireOtherFile(config, "valid-translation-output",
-                   {trainingFiles,
+                   {config.list("train-sets"),
                     config.list("valid-sets"),
                     config.list("vocabs"),
-                    {settings.modelPath, settings.pretrainedModel}});
-  buildMissingVocabularies(config, corpus, resumed ? settings.modelPath : settings.pretrainedModel,
-                           architecture.growsWithoutFile());
-  TrainingData data{architecture.loadVocabularies(), corpus, validationCorpus ? &*validationCorpus : nullptr};
-  if (grows) {
-    const GrowthSettings growth{config.integer("growing-min-count"), config.integer("growing-steps-to-live")};
-    data.growing = std::make_shared<GrowingVocabulary>(*data.vocabularies[0], growth);
-  }
+                    {settings.modelPath, config.text("pretrained-model")}});
+  Peers alone;
+  TrainingData data = openTrainingData(
+      config, architecture, resumed ? settings.modelPath : config.text("pretrained-model"), {alone, 1, interrupted});
   const std::unique_ptr<Model> model = createModel(architecture.settings());
   planTreatments(model->parameters(), settings.optimizer);
 
@@ -153,9 +103,9 @@ int train(Config& config, const std::vector<std::string>& words) {
               withCommas(data.vocabularies[stream]->size()));
   }
 
-  const Vocabulary& source = grows ? *data.growing : *data.vocabularies[0];
+  const Vocabulary& source = data.growing ? *data.growing : *data.vocabularies[0];
   Graph graph(*device.backend, device.workingType);
-  Trainer trainer(graph, *model, data, settings,
+  Trainer trainer(graph, *model, std::move(data), settings,
                   {[&] { return architecture.toYaml(source.size()); },
                    config.toYaml([](const Option& option) { return !option.is(kOneOff); }),
                    [&](const std::string& path) { return decoderConfig(config, path); }, progressYaml});

@@ -34,6 +34,7 @@ std::vector<Example> Tokenizer::encode(std::span<const int64_t> lines,
           tokens.resize(maxLength - 1);
           example.cropped = true;
         }
+        if (reversed) std::reverse(tokens.begin(), tokens.end());
         tokens.push_back(vocabularies[stream]->endId());
       }
     }
@@ -43,6 +44,11 @@ std::vector<Example> Tokenizer::encode(std::span<const int64_t> lines,
   encodePart(0);
   for (auto& other : others) other.get();
   return examples;
+}
+
+std::string Tokenizer::decode(Tokens target) const {
+  if (reversed) std::reverse(target.begin(), target.end());
+  return vocabularies.back()->decode(target);
 }
 
 void Sentences::add(std::span<const TokenId> sentence) {
@@ -55,6 +61,9 @@ Batch Batch::slice(int64_t first, int64_t count) const {
   for (size_t stream = 0; stream < streams.size(); ++stream) {
     for (int64_t i = first; i < first + count; ++i) part.streams[stream].add(streams[stream][i]);
   }
+  if (!links.empty()) part.links.assign(links.begin() + first, links.begin() + first + count);
+  if (!weights.empty())
+    part.weights.assign(weights.begin() + target().offsets[first], weights.begin() + target().offsets[first + count]);
   return part;
 }
 

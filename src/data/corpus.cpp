@@ -6,7 +6,7 @@
 
 namespace verso {
 
-ParallelReader::ParallelReader(const std::vector<std::string>& paths) : readers_(paths.begin(), paths.end()) {}
+ParallelReader::ParallelReader(const TextSource& source) : readers_(source.paths.begin(), source.paths.end()) {}
 
 bool ParallelReader::next(std::vector<std::string>& lines) {
   lines.resize(readers_.size());
@@ -22,15 +22,15 @@ bool ParallelReader::next(std::vector<std::string>& lines) {
   return found;
 }
 
-Corpus::Corpus(const std::vector<std::string>& paths) : paths_(paths) {
-  ParallelReader reader(paths);
+Corpus::Corpus(const TextSource& source) : paths_(source.paths) {
+  ParallelReader reader(source);
   for (std::vector<std::string> lines; reader.next(lines);) {
     for (const std::string& line : lines) {
       text_.append(line).push_back('\n');
       starts_.push_back(text_.size());
     }
   }
-  require(size() > 0, "{} is empty", paths.front());
+  require(size() > 0, "{} is empty", paths_.front());
 }
 
 std::string_view Corpus::text(int64_t line, size_t stream) const {

@@ -8,10 +8,15 @@
 
 namespace verso {
 
+/// Where the streams of a text come from.
+struct TextSource {
+  std::vector<std::string> paths;
+};
+
 /// Reads several files in step, a line of each at a time.
 class ParallelReader {
  public:
-  explicit ParallelReader(const std::vector<std::string>& paths);
+  explicit ParallelReader(const TextSource& source);
 
   /// False at the end. If one file ends before another, the error gives the length of both.
   bool next(std::vector<std::string>& lines);
@@ -26,7 +31,7 @@ class ParallelReader {
 class Corpus {
  public:
   /// Files of unequal length, or empty ones, are an error.
-  explicit Corpus(const std::vector<std::string>& paths);
+  explicit Corpus(const TextSource& source);
 
   const std::vector<std::string>& paths() const { return paths_; }
   int64_t size() const { return (std::ssize(starts_) - 1) / std::ssize(paths_); }

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "common/log.h"
+#include "common/text.h"
 #include "data/shuffle.h"
 
 namespace verso {
@@ -14,21 +16,21 @@ constexpr int64_t kLinesAtATime = 1 << 15;
 
 }  // namespace
 
-TrainingBatches::TrainingBatches(const Corpus& corpus, Tokenizer tokenizer, const TrainingDataSettings& settings,
-                                 uint64_t seed)
-    : corpus_(corpus), tokenizer_(std::move(tokenizer)), settings_(settings), seed_(seed) {}
+TrainingBatches::TrainingBatches(Corpus corpus, Tokenizer tokenizer, const TrainingDataSettings& settings)
+    : corpus_(std::move(corpus)), tokenizer_(std::move(tokenizer)), settings_(settings) {}
 
 TrainingBatches::~TrainingBatches() {
   stopping_ = true;
 }
 
-uint64_t TrainingBatches::fingerprint() const {
+uint64_t TrainingBatches::fingerprint(uint64_t seed) const {
   const BatchingSettings& batching = settings_.batching;
-  return random::key(corpus_.checksum(), corpus_.size(), seed_, settings_.shuffle, settings_.crop, tokenizer_.maxLength,
+  return random::key(corpus_.checksum(), corpus_.size(), seed, settings_.shuffle, settings_.crop, tokenizer_.maxLength,
                      batching.sentences, batching.sourceTokens, batching.batchesPerBlock, batching.sortBy);
 }
 
-void TrainingBatches::start(const DataPosition& position) {
+void TrainingBatches::start(uint64_t seed, const DataPosition& position) {
+  seed_ = seed;
   position_ = position;
   prefetch(position);
 }
@@ -37,7 +39,7 @@ void TrainingBatches::prefetch(const DataPosition& start) {
   upcoming_ = std::async(std::launch::async, &TrainingBatches::prepare, this, start);
 }
 
-std::optional<Batch> TrainingBatches::next() {
+std::optional<Batch> TrainingBatches::next(int64_t /*updates*/, int64_t /*labels*/) {
   while (true) {
     if (!current_) {
       current_ = upcoming_.get();
@@ -52,6 +54,27 @@ std::optional<Batch> TrainingBatches::next() {
     current_.reset();
     if (epochEnds) return std::nullopt;
   }
+}
+
+void TrainingBatches::logEpoch() const {
+  if (droppedInLastEpoch_ == 0) return;
+  log::info("[data] Skipped {} samples longer than max-length {}", withCommas(droppedInLastEpoch_),
+            tokenizer_.maxLength);
+}
+
+Tokens TrainingBatches::grow(GrowingVocabulary& vocabulary, Batch& batch, int64_t update) const {
+  Sentences& source = batch.streams[0];
+  std::vector<std::string_view> words;
+  for (int64_t i = 0; i < batch.size(); ++i) {
+    const std::vector<std::string_view> all = splitAt(corpus_.text(batch.lines[i], 0), " ");
+    words.insert(words.end(), all.begin(), all.begin() + std::ssize(source[i]) - 1);  // It may have been cropped.
+  }
+  Tokens fresh = vocabulary.learn(words, update);
+  for (int64_t i = 0; i < batch.size(); ++i) {
+    const Tokens ids = vocabulary.encode(corpus_.text(batch.lines[i], 0));
+    std::copy_n(ids.begin(), source[i].size() - 1, source.tokens.begin() + source.offsets[i]);
+  }
+  return fresh;
 }
 
 TrainingBatches::Block TrainingBatches::prepare(DataPosition start) {

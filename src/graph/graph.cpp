@@ -22,6 +22,11 @@ Tensor Graph::Binder::operator()(const Expr& expr) const {
   return graph_.result(expr);
 }
 
+Tensor Graph::Binder::operator()(const ParameterGradient& gradient) const {
+  if (gradient && !running_) graph_.gradientUses_.push_back({gradient.outsideGraph(), graph_.steps_.size()});
+  return gradient.outsideGraph();
+}
+
 void Graph::reset(Mode mode) {
   mode_ = mode;
   places_ = 0;
@@ -30,6 +35,8 @@ void Graph::reset(Mode mode) {
   constants_.clear();
   steps_.clear();
   backwardRules_.clear();
+  gradientUses_.clear();
+  milestones_.clear();
   plan_.reset();
 }
 
@@ -78,6 +85,18 @@ void Graph::backward() {
   }
 }
 
+void Graph::whenComplete(const Tensor& gradients, std::function<void()> action) {
+  const auto startsBeforeEndOf = [](const Tensor& a, const Tensor& b) {
+    return a.row<float>() < b.row<float>() + b.size();
+  };
+  size_t stepsBefore = milestones_.empty() ? 0 : milestones_.back().stepsBefore;
+  for (const auto& [used, step] : gradientUses_) {
+    if (startsBeforeEndOf(used, gradients) && startsBeforeEndOf(gradients, used))
+      stepsBefore = std::max(stepsBefore, step + 1);
+  }
+  milestones_.push_back({stepsBefore, std::move(action)});
+}
+
 void Graph::keep(const Expr& expr) {
   lifetimes_[expr.id].last = kForever;
   plan_.reset();
@@ -108,8 +127,19 @@ void Graph::run() {
     if (storage.home == Home::Arena) storage.address = arena + constantBytes() + plan_->offsets[id];
   }
   if (!constants_.empty()) backend_.upload(arena, constants_);
+  size_t done = 0;
+  for (const Milestone& milestone : milestones_) {
+    runSteps(done, milestone.stepsBefore);
+    done = milestone.stepsBefore;
+    milestone.action();
+  }
+  runSteps(done, steps_.size());
+}
+
+void Graph::runSteps(size_t first, size_t end) {
+  if (first == end) return;
   backend_.beginPass();
-  for (const auto& step : steps_) step();
+  for (size_t step = first; step < end; ++step) steps_[step]();
   backend_.endPass();
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/memory_plan.h"
+#include "graph/parameter_gradient.h"
 #include "tensors/buffer.h"
 
 namespace verso {
@@ -43,6 +44,7 @@ class Graph {
   class Binder {
    public:
     Tensor operator()(const Expr& expr) const;
+    Tensor operator()(const ParameterGradient& gradient) const;
     kernel::Gradient operator()(const GradientSlot& slot) const { return {(*this)(slot.expr), slot.accumulate}; }
     kernel::Dropout operator()(const Dropout& dropout) const {
       return {dropout.rate, dropout.place, (*this)(dropout.tokenKeys)};
@@ -101,6 +103,10 @@ class Graph {
   /// Emits the backward pass, from the gradients that the losses have seeded.
   void backward();
 
+  /// Has `run` call `action` as soon as it has launched the last kernel that adds to any of `gradients`, a dense range
+  /// of parameters' gradients. Actions are called in the order of these calls, which follow `backward`.
+  void whenComplete(const Tensor& gradients, std::function<void()> action);
+
   /// Keeps an expression readable through `result` after the run.
   void keep(const Expr& expr);
 
@@ -120,6 +126,16 @@ class Graph {
     Expr gradient;
   };
 
+  struct GradientUse {
+    Tensor gradient;
+    size_t step;
+  };
+  struct Milestone {
+    size_t stepsBefore;
+    std::function<void()> action;
+  };
+
+  void runSteps(size_t first, size_t end);
   Expr add(const Storage& storage, Type type, int64_t rows, int64_t cols);
   int64_t constantBytes() const { return roundUp(std::ssize(constants_), kAlignment); }
 
@@ -132,6 +148,8 @@ class Graph {
   std::vector<std::byte> constants_;
   std::vector<std::function<void()>> steps_;
   std::vector<std::pair<Expr, std::function<void(Expr)>>> backwardRules_;
+  std::vector<GradientUse> gradientUses_;
+  std::vector<Milestone> milestones_;
   std::optional<MemoryPlan> plan_;
   Buffer arena_;  ///< The constants, then the planned expressions.
   int64_t arenaBytes_ = 0;

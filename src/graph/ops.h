@@ -58,15 +58,6 @@ Expr alignment(Graph& graph, const Expr& queries, const Expr& keysAndValues, int
 Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias,
                   const std::vector<int32_t>& labels, float smoothing = 0, const Tensor& gradientScale = {});
 
-struct BestTokens {
-  Expr tokens;
-  Expr logProbabilities;
-};
-
-/// The `count` most probable tokens of each row under the same output layer. Inference only.
-BestTokens bestTokens(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias, int count,
-                      const std::vector<int32_t>& banned);
-
 /// gate * a + (1 - gate) * b
 Expr interpolate(Graph& graph, const Expr& gate, const Expr& a, const Expr& b);
 

@@ -64,7 +64,9 @@ void Parameters::allocate(Backend& backend, Type workingType,
 
   stores_.resize(1);
   int64_t flatSize = 0;
-  for (const Block& block : blocks_) {
+  std::vector<Block> inOrder(blocks_.begin(), blocks_.end());
+  std::stable_partition(inOrder.begin(), inOrder.end(), [](const Block& block) { return !block.joinsRows; });
+  for (const Block& block : inOrder) {
     const auto allNeed = [&](Gradient kind) {
       return gradientOf && block.joinsRows &&
              std::all_of(block.names.begin(), block.names.end(),
@@ -99,7 +101,7 @@ void Parameters::pointAt(const Weights& weights) {
     const auto view = [&](const Tensor& buffer) { return buffer.matrixAt(first.offset, block.rows(), block.cols()); };
     const Tensor& shown = weights[first.store];
     block.parameter = {view(shown), view(working(first.store) ? working(first.store) : shown),
-                       first.store == 0 ? view(gradients()) : Tensor{}, sparseGradient(first.store)};
+                       ParameterGradient(first.store == 0 ? view(gradients()) : Tensor{}), sparseGradient(first.store)};
   }
 }
 

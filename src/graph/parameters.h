@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/parameter_gradient.h"
 #include "graph/sparse_gradient.h"
 #include "graph/tensor_files.h"
 
@@ -12,9 +13,9 @@ namespace verso {
 
 /// What an op sees of a weight matrix or vector. All of it is absent for an absent parameter.
 struct Parameter {
-  Tensor values;    ///< float32.
-  Tensor working;   ///< In the working type, for products and lookups.
-  Tensor gradient;  ///< float32; absent outside training, when frozen, and for a table with a sparse gradient.
+  Tensor values;   ///< float32. Ops read those of vectors only: with several devices, a matrix's may be out of date.
+  Tensor working;  ///< In the working type, for products and lookups.
+  ParameterGradient gradient;  ///< Absent outside training, when frozen, and for a table with a sparse gradient.
   SparseGradient* sparseGradient = nullptr;
 };
 
@@ -22,7 +23,7 @@ struct Parameter {
 /// returns the same parameter, which is how weights are tied. `allocate` fills in the tensors.
 ///
 /// They live in stores. The first is one flat buffer for all that has a dense gradient, or for everything outside
-/// training. Each frozen matrix and each table with a sparse gradient has a store of its own.
+/// training, with the vectors first. Each frozen matrix and each table with a sparse gradient has a store of its own.
 class Parameters {
  public:
   enum class Role : uint8_t {

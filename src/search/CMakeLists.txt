@@ -1,1 +1,1 @@
-verso_layer(search SOURCES alignment.cpp beam_search.cpp scoring.cpp USES models)
+verso_layer(search USES models)

@@ -6,6 +6,8 @@
 
 #include "common/error.h"
 
+#include "graph/search_ops.h"
+
 namespace verso {
 namespace {
 

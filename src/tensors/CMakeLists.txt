@@ -1,7 +1,5 @@
-verso_layer(tensors
-  SOURCES cpu/activation.cpp cpu/attention.cpp cpu/best_tokens.cpp cpu/cpu_backend.cpp cpu/elementwise.cpp cpu/embedding.cpp
-          cpu/instruction_set.cpp cpu/norm.cpp cpu/output_loss.cpp cpu/products.cpp cpu/team_products.cpp
-          cpu/update.cpp cpu/weight_gradient.cpp cpu/workers.cpp
+file(GLOB sources CONFIGURE_DEPENDS cpu/*.cpp)
+verso_layer(tensors SOURCES ${sources}
   USES common
   LINKS OpenMP::OpenMP_CXX OneDnn PkgConfig::Highway)
 # Loops over element rules vectorise only if maths neither sets errno nor traps, and fuse only if contraction is on.

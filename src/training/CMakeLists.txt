@@ -1,3 +1,1 @@
-verso_layer(training
-  SOURCES checkpoint.cpp schedule.cpp trainer.cpp translation_metrics.cpp validation.cpp
-  USES optimizers search)
+verso_layer(training USES optimizers search)

@@ -29,10 +29,7 @@ void visitNumbers(ProgressType& progress, StateType& state, const Visit& visit) 
   visit("progress:recent-sentences", progress.recentSentences);
   visit("progress:last-validated", progress.lastValidated);
   visit("progress:validation-due", progress.validationDue);
-  visit("data:epoch", progress.data.epoch);
-  visit("data:block-start", progress.data.blockStart);
-  visit("data:dropped", progress.data.dropped);
-  visit("data:batches-taken", progress.data.batchesTaken);
+  DataPosition::visitNumbers(progress.data, visit);
   visit("update:loss-scale", state.lossScale);
   visit("update:first-correction", state.firstCorrection);
   visit("update:second-correction", state.secondCorrection);
@@ -169,8 +166,9 @@ Progress Checkpoint::restore(const NpzReader& state, Optimizer& optimizer) const
   progress.seed = std::stoull(state.text("progress:seed"));
   progress.dataFingerprint = std::stoull(state.text("data:fingerprint"));
   UpdateState updateState;
-  visitNumbers(progress, updateState,
-               [&]<class Number>(const char* name, Number& value) { value = static_cast<Number>(state.number(name)); });
+  visitNumbers(progress, updateState, [&]<class Number>(const char* name, Number& value) {
+    if (state.contains(name)) value = static_cast<Number>(state.number(name));
+  });
   for (const std::string& member : state.names()) {
     if (!member.starts_with(kBest)) continue;
     const std::string name = member.substr(kBest.size());

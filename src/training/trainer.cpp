@@ -29,9 +29,7 @@ Trainer::Trainer(Graph& graph, Model& model, TrainingData data, TrainingSettings
             nameOf(graph.workingType()));
   loadOrInitialise();
   startData();
-  Vocabularies current = data_.vocabularies;
-  if (data_.growing) current[0] = data_.growing;
-  if (data_.validation != nullptr) validator_.emplace(*data_.validation, model, current, settings_.validation);
+  if (data_.validation) validator_.emplace(*data_.validation, model, data_.validationTokenizer, settings_.validation);
 }
 
 void Trainer::loadOrInitialise() {
@@ -50,33 +48,30 @@ void Trainer::loadOrInitialise() {
 
   progress_.seed = settings_.seed != 0 ? settings_.seed : std::time(nullptr);
   log::info("[training] Using the seed {}", progress_.seed);
-  if (const std::string& start = settings_.reload && fileExists(path) ? path : settings_.pretrainedModel;
-      start.empty()) {
-    parameters.initialise(progress_.seed);
+  if (settings_.reload && fileExists(path)) {
+    log::info("Loading model from {}", path);
+    parameters.load(NpzReader(path));
   } else {
-    log::info("Loading model from {}", start);
-    parameters.load(NpzReader(start));
+    setInitialWeights(graph_.backend(), parameters, settings_.initialWeights, data_.vocabularies, progress_.seed);
   }
   optimizer_.emplace(graph_.backend(), parameters, settings_.optimizer);
 }
 
 void Trainer::startData() {
-  batches_.emplace(data_.training, Tokenizer{data_.vocabularies, settings_.maxLength, settings_.dataThreads},
-                   settings_.data, progress_.seed);
-  const uint64_t fingerprint = batches_->fingerprint();
+  const uint64_t fingerprint = data_.batches->fingerprint(progress_.seed);
   if (progress_.updates > 0) {
     const bool changed = fingerprint != progress_.dataFingerprint;
     if (changed)
       log::warn("[data] The corpus, its batching or the seed has changed; epoch {} starts over", progress_.data.epoch);
     if (changed || !settings_.restoreDataPosition) {
-      progress_.data = {progress_.data.epoch};
+      progress_.data.restartEpoch();
       progress_.batchesInEpoch = progress_.sentencesInEpoch = 0;
     } else {
       log::info("[data] Restoring the corpus state to epoch {}, batch {}", progress_.data.epoch, progress_.updates);
     }
   }
   progress_.dataFingerprint = fingerprint;
-  batches_->start(progress_.data);
+  data_.batches->start(progress_.seed, progress_.data);
 }
 
 std::optional<std::string> Trainer::reasonToStop() const {
@@ -101,8 +96,8 @@ void Trainer::run(const std::atomic<bool>& interrupted) {
   labelsAtDisplay_ = progress_.labels;
   skippedAtDisplay_ = optimizer_->state().skipped;
   while (!interrupted && !reasonToStop()) {
-    std::optional<Batch> batch = batches_->next();
-    progress_.data = batches_->position();
+    std::optional<Batch> batch = data_.batches->next(progress_.updates, progress_.labels);
+    progress_.data = data_.batches->position();
     unsaved_ = true;
     if (batch) {
       if (data_.growing) growVocabulary(*batch);
@@ -123,17 +118,7 @@ void Trainer::run(const std::atomic<bool>& interrupted) {
 
 void Trainer::growVocabulary(Batch& batch) {
   GrowingVocabulary& vocabulary = *data_.growing;
-  Sentences& source = batch.streams[0];
-  std::vector<std::string_view> words;
-  for (int64_t i = 0; i < batch.size(); ++i) {
-    const std::vector<std::string_view> all = splitAt(data_.training.text(batch.lines[i], 0), " ");
-    words.insert(words.end(), all.begin(), all.begin() + std::ssize(source[i]) - 1);  // It may have been cropped.
-  }
-  const Tokens fresh = vocabulary.learn(words, progress_.updates + 1);
-  for (int64_t i = 0; i < batch.size(); ++i) {
-    const Tokens ids = vocabulary.encode(data_.training.text(batch.lines[i], 0));
-    std::copy_n(ids.begin(), source[i].size() - 1, source.tokens.begin() + source.offsets[i]);
-  }
+  const Tokens fresh = data_.batches->grow(vocabulary, batch, progress_.updates + 1);
   if (fresh.empty()) return;
 
   const Parameters::Part& table = model_.parameters().parts().at(settings_.optimizer.growingTable);
@@ -149,13 +134,9 @@ void Trainer::growVocabulary(Batch& batch) {
 
 void Trainer::update(const Batch& batch) {
   const uint64_t dropoutKey = random::key(random::Purpose::Dropout, progress_.seed, progress_.updates);
-  const OutputLayer output = model_.outputLayer();
+  const Objective objective(settings_.objective, batch);
   runInPasses(graph_, Graph::Mode::Training, batch, settings_.passes, [&](const Batch& slice) {
-    const Expr states = model_.predict(graph_, slice, dropoutKey).states;
-    const Expr losses = ops::crossEntropy(graph_, states, output.weights, output.bias, slice.target().tokens,
-                                          settings_.labelSmoothing, optimizer_->lossScale());
-    ops::addSum(graph_, optimizer_->loss(), losses);
-    graph_.backward();
+    objective.addPass(graph_, model_, slice, dropoutKey, optimizer_->loss(), optimizer_->lossScale());
   });
   const int64_t labels = std::ssize(batch.target().tokens);
   const bool pruned = optimizer_->update(settings_.rate.rate(progress_), labels, progress_.updates);
@@ -187,9 +168,7 @@ void Trainer::afterUpdate(int64_t labels, bool interrupted) {
 
 void Trainer::endEpoch() {
   log::info("Seen {} samples", withCommas(progress_.sentencesInEpoch));
-  if (const int64_t dropped = batches_->droppedInLastEpoch(); dropped > 0) {
-    log::info("[data] Skipped {} samples longer than max-length {}", withCommas(dropped), settings_.maxLength);
-  }
+  data_.batches->logEpoch();
   log::info("Starting data epoch {0} in logical epoch {0}", progress_.data.epoch);
   progress_.batchesInEpoch = progress_.sentencesInEpoch = 0;
 }

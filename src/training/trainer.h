@@ -3,21 +3,20 @@
 #include <atomic>
 
 #include "common/stopwatch.h"
+#include "data/training_data.h"
 #include "training/checkpoint.h"
+#include "training/initial_weights.h"
+#include "training/objective.h"
 #include "training/validation.h"
 
 namespace verso {
 
 struct TrainingSettings {
   std::string modelPath;
-  std::string pretrainedModel;
+  InitialWeights initialWeights;
   uint64_t seed = 0;  ///< 0 takes the checkpoint's, or else the time.
 
-  TrainingDataSettings data;
-  int maxLength = 50;
-  int dataThreads = 1;
-
-  float labelSmoothing = 0;
+  ObjectiveSettings objective;
   int passes = 1;  ///< At least this many for each update.
   OptimizerSettings optimizer;
   RateSchedule rate;
@@ -38,14 +37,6 @@ struct TrainingSettings {
   bool restoreDataPosition = true;
   bool resetStalls = false;
   bool resetBestScores = false;
-};
-
-struct TrainingData {
-  Vocabularies vocabularies;
-  const Corpus& training;
-  const Corpus* validation;  ///< Optional.
-  /// Optional. It stands in for the source's vocabulary, which then only tells the lengths of sentences.
-  std::shared_ptr<GrowingVocabulary> growing;
 };
 
 class Trainer {
@@ -80,7 +71,7 @@ class Trainer {
   Checkpoint checkpoint_;
   Progress progress_;
   std::optional<Optimizer> optimizer_;
-  std::optional<TrainingBatches> batches_;
+
   std::optional<Validator> validator_;
 
   bool unsaved_ = false;

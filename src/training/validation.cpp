@@ -38,18 +38,17 @@ bool ValidationSettings::hasStalled(const Progress& progress) const {
   return std::all_of(metrics.begin(), stopOn == StopOn::All ? metrics.end() : metrics.begin() + 1, stalled);
 }
 
-Validator::Validator(const Corpus& corpus, const Model& model, Vocabularies vocabularies, ValidationSettings settings)
-    : corpus_(corpus), model_(model), vocabularies_(std::move(vocabularies)), settings_(std::move(settings)) {
+Validator::Validator(const Corpus& corpus, const Model& model, Tokenizer tokenizer, ValidationSettings settings)
+    : corpus_(corpus), model_(model), tokenizer_(std::move(tokenizer)), settings_(std::move(settings)) {
   for (int64_t line = 0; line < corpus.size(); ++line)
-    references_.emplace_back(corpus.text(line, vocabularies_.size() - 1));
+    references_.emplace_back(corpus.text(line, tokenizer_.vocabularies.size() - 1));
 }
 
 std::vector<Batch> Validator::batches() const {
   std::vector<int64_t> lines(corpus_.size());
   std::iota(lines.begin(), lines.end(), 0);
   const auto textOf = [&](int64_t line, size_t stream) { return corpus_.text(line, stream); };
-  return makeBatches(Tokenizer{vocabularies_, settings_.maxLength}.encode(lines, textOf),
-                     {.sentences = settings_.batchSize});
+  return makeBatches(tokenizer_.encode(lines, textOf), {.sentences = settings_.batchSize});
 }
 
 std::vector<std::string> Validator::validate(Graph& graph, Progress& progress) const {
@@ -84,12 +83,13 @@ Cost Validator::measureCost(Graph& graph) const {
 std::vector<std::string> Validator::translate(Graph& graph, const Progress& progress) const {
   const Stopwatch stopwatch;
   if (settings_.logTranslations) log::info("Translating validation set...");
-  const Vocabulary& target = *vocabularies_.back();
+  const Vocabulary& target = *tokenizer_.vocabularies.back();
   const BeamSearch search(model_, target, settings_.search);
   std::vector<std::string> texts(references_.size());
   for (const Batch& batch : batches()) {
     const auto translations = search.translate(graph, batch);
-    for (int64_t i = 0; i < batch.size(); ++i) texts[batch.lines[i]] = target.decode(translations[i].front().tokens);
+    for (int64_t i = 0; i < batch.size(); ++i)
+      texts[batch.lines[i]] = tokenizer_.decode(translations[i].front().tokens);
   }
 
   if (settings_.logTranslations) {

@@ -21,7 +21,7 @@ struct ValidationSettings {
   Amount period;
   std::vector<Metric> metrics;
   int batchSize = 32;
-  int maxLength = 1000;
+
   SearchSettings search;
   std::string translationOutput;  ///< A file name, which may hold {E}, {U}, {B} and {T}.
   bool logTranslations = true;
@@ -35,7 +35,7 @@ struct ValidationSettings {
 
 class Validator {
  public:
-  Validator(const Corpus& corpus, const Model& model, Vocabularies vocabularies, ValidationSettings settings);
+  Validator(const Corpus& corpus, const Model& model, Tokenizer tokenizer, ValidationSettings settings);
 
   /// Measures the model as it is, logs and records each metric, and returns the names of those with a new best.
   std::vector<std::string> validate(Graph& graph, Progress& progress) const;
@@ -48,7 +48,7 @@ class Validator {
 
   const Corpus& corpus_;
   const Model& model_;
-  Vocabularies vocabularies_;
+  Tokenizer tokenizer_;
   ValidationSettings settings_;
   std::vector<std::string> references_;
 };

@@ -46,7 +46,7 @@ class DeviceOperands final : public Operands {
     Matrix start(input.rows, input.cols);
     start.values.assign(start.values.size(), kEarlierGradient);
     gradients_[index] = hold(start, Type::Float32);
-    return {hold(input, Type::Float32), hold(input, graph_.workingType()), gradients_[index]};
+    return {hold(input, Type::Float32), hold(input, graph_.workingType()), ParameterGradient(gradients_[index])};
   }
 
   Tensor hold(const Matrix& matrix, Type type) {
@@ -152,6 +152,16 @@ Matrix transposed(const Matrix& x) {
     for (int64_t col = 0; col < x.cols; ++col) result(col, row) = x(row, col);
   }
   return result;
+}
+
+Matrix logSoftmax(Matrix logits) {
+  for (int64_t row = 0; row < logits.rows; ++row) {
+    double total = 0;
+    for (int64_t word = 0; word < logits.cols; ++word) total += std::exp(logits(row, word));
+    const double normaliser = std::log(total);
+    for (int64_t word = 0; word < logits.cols; ++word) logits(row, word) -= normaliser;
+  }
+  return logits;
 }
 
 Matrix affine(const Matrix& x, const Matrix& w, const Matrix* bias) {

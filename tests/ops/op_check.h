@@ -33,6 +33,7 @@ double toleranceOf(Type type);
 Matrix transposed(const Matrix& x);
 /// x wᵀ + bias
 Matrix affine(const Matrix& x, const Matrix& w, const Matrix* bias);
+Matrix logSoftmax(Matrix logits);
 
 /// Dropout for an op under test and for its reference.
 struct TestDropout {

@@ -67,8 +67,9 @@ TEST_P(ResidualNorm, MarianAppliesTheGainLast) {
       Graph graph(backend(), type());
       graph.reset(Graph::Mode::Training);
       const Expr in = graph.external(x.tensor());
-      const Expr y = ops::residualNorm(graph, in, {}, {},
-                                       {kind, {values.tensor(), {}, gradient.tensor()}, {}, kEpsilon, gainLast});
+      const Expr y = ops::residualNorm(
+          graph, in, {}, {},
+          {kind, {values.tensor(), {}, ParameterGradient(gradient.tensor())}, {}, kEpsilon, gainLast});
       graph.emit([seed = graph.gradientOf(y).expr, given = dy.tensor()](auto at) {
         return kernel::Elementwise{.out = at(seed), .in = {given}};
       });

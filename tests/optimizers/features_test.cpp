@@ -252,7 +252,7 @@ TEST_P(Optimizers, SizesAroundEachSpan) {
     Optimizer optimizer(backend(), parameters, settings);
     Matrix expected = randomMatrix(1, 2 * size);
     for (int step = 0; step < 2; ++step) {
-      copy(backend(), both.gradient, toDevice(backend(), expected, Type::Float32).tensor());
+      copy(backend(), both.gradient.outsideGraph(), toDevice(backend(), expected, Type::Float32).tensor());
       optimizer.update(1, 1, step);
     }
     for (int64_t i = 0; i < 2 * size; ++i) expected(0, i) *= i < size ? -2.5 : -5;

@@ -69,7 +69,7 @@ Expr embed(Graph& graph, const Parameter& table, const std::vector<int32_t>& ids
     const Expr offsets = graph.indices(uses.offsets);
     const Expr tokens = graph.indices(uses.tokens);
     graph.emit([=](auto at) {
-      const Tensor gradient = sparse != nullptr ? sparse->values() : table.gradient;
+      const Tensor gradient = sparse != nullptr ? sparse->values() : at(table.gradient);
       return kernel::EmbedBackward{gradient, at(dy), at(rows), at(offsets), at(tokens), scale};
     });
   });

@@ -28,13 +28,15 @@ Expr linear(Graph& graph, const Expr& x, const Parameter& weights, const Paramet
   graph.onBackward(y, [=, &graph](Expr dy) {
     if (activation != Activation::None || dropout.rate > 0) {
       graph.emit([=](auto at) {
-        return kernel::ActivateBackward{activation, at(dy), at(sums), at(dropout), bias.gradient};
+        return kernel::ActivateBackward{activation, at(dy), at(sums), at(dropout), at(bias.gradient)};
       });
     } else if (bias.gradient) {
-      graph.emit([=](auto at) { return kernel::SumRows{bias.gradient, at(dy)}; });
+      graph.emit([=](auto at) { return kernel::SumRows{at(bias.gradient), at(dy)}; });
     }
     if (weights.gradient) {
-      graph.emit([=](auto at) { return Product{ProductForm::WeightGradient, weights.gradient, at(dy), at(x), true}; });
+      graph.emit([=](auto at) {
+        return Product{ProductForm::WeightGradient, at(weights.gradient), at(dy), at(x), true};
+      });
     }
     const GradientSlot dx = graph.gradientOf(x);
     graph.emit([=](auto at) {

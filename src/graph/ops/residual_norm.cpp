@@ -41,8 +41,8 @@ Expr residualNorm(Graph& graph, const Expr& x, const Dropout& dropout, const Exp
                                           .inverseDeviation = at(inverseDeviation),
                                           .inGradient = at(dx),
                                           .residualGradient = at(dResidual),
-                                          .gainGradient = norm.gain.gradient,
-                                          .biasGradient = norm.bias.gradient,
+                                          .gainGradient = at(norm.gain.gradient),
+                                          .biasGradient = at(norm.bias.gradient),
                                           .gainLast = norm.gainLast};
     });
   });

@@ -1,9 +1,6 @@
 # The stand-in in tests/standin compiles these same sources with the host compiler.
-set(sources
-  activation.cu alignment.cu attention_rows.cu attention_tiles.cu best_tokens.cu column_sums.cu cross_entropy.cu
-  elementwise.cu embedding.cu norm.cu update.cu
-  cuda_backend.cpp output_loss.cpp pass_graphs.cpp products.cpp runtime.cpp uploader.cpp)
-list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+file(GLOB sources CONFIGURE_DEPENDS *.cu *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(absent|[a-z]+_library)\\.cpp$")
 set_property(GLOBAL PROPERTY VERSO_GPU_SOURCES ${sources})
 
 if(NOT VERSO_CUDA)

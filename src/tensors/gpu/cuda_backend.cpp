@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "common/error.h"
+#include "tensors/gpu/device_backend.h"
 #include "tensors/gpu/devices.h"
 #include "tensors/gpu/output_loss.h"
 #include "tensors/gpu/pass_graphs.h"
@@ -29,7 +30,7 @@ bool graphsEnabled() {
 }
 
 /// All work goes to one stream. The device must be current when this is made.
-class CudaBackend final : public Backend {
+class CudaBackend final : public DeviceBackend {
  public:
   CudaBackend(int index, const cudaDeviceProp& device)
       : index_(index),
@@ -42,6 +43,13 @@ class CudaBackend final : public Backend {
 
   std::string describe() const override {
     return fmt::format("GPU {}, {}, sm_{}, {} MB", index_, name_, capability_, deviceBytes_ >> 20);
+  }
+
+  int index() const override { return index_; }
+
+  cudaStream_t selectStream() override {
+    selectOutsidePass();
+    return stream_.get();
   }
 
   bool supports(Type type) const override {

@@ -1,0 +1,38 @@
+#include "cli/table/topics.h"
+
+namespace verso::cli {
+namespace {
+
+using enum Kind;
+
+constexpr Option kGeneral[] = {
+    {"config,c", Text, "", kAll | kList | kOneOff, "YAML files of options; later files win, and flags win over all"},
+    {"relative-paths", Flag, "false", kAll | kOneOff,
+     "In a config file: its paths start from the file's folder. As a flag: .decoder.yml files get relative paths"},
+    {"dump-config", Text, "", kAll | kOneOff, "Print the options as YAML and exit: all of them, or those that were set",
+     "full|minimal|expand|false|", "full"},
+    {"log", Path, "", kAll, "Also append the log to this file"},
+    {"log-level", Text, "info", kAll, "The least that is logged", "trace|debug|info|warn|err|error|critical|off"},
+    {"log-time-zone", Text, "", kAll, "Time zone of the time stamps, such as UTC"},
+    {"quiet", Flag, "false", kAll, "Print only errors to stderr"},
+    {"quiet-translation", Flag, "false", kAll, "Keep translations out of the log"},
+    {"seed", Seed, "0", kAll, "Seed of all randomness; 0 takes the time"},
+    {"max-size,m", Count, "0", kVocab, "The most tokens to keep, with </s> and <unk>; 0 keeps all"},
+    {"model,m", Path, "model.npz", kTrain | kScore, "The model file. Training resumes from it if it exists"},
+    {"check-nan", Flag, "false", kAll | kNoEffect},
+    {"authors", Flag, "false", kAll | kRefused},
+    {"cite", Flag, "false", kAll | kRefused},
+    {"build-info", Text, "", kAll | kRefused, "", "", "basic"},
+    {"interpolate-env-vars", Flag, "false", kAll | kRefused},
+    {"task", Text, "", kTrain | kList | kRefused},
+    {"best-deep", Flag, "false", kAll | kRefused},
+    {"alibi", Flag, "false", kAll | kRefused},
+};
+
+}  // namespace
+
+std::vector<Topic> generalTopics() {
+  return {{"General", kGeneral}};
+}
+
+}  // namespace verso::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "tensors/kernels/general.h"
+
+namespace verso::kernel {
+
+/// Multi-head attention within groups (sentences): out = dropout(softmax(query keyᵀ / sqrt(head width))) value.
+/// Group g has the query rows from queryOffsets[g] up to queryOffsets[g + 1], perhaps none, and at least one key.
+struct Attention {
+  Tensor out;
+  Tensor query;  ///< Query, key and value may be strided.
+  Tensor key;
+  Tensor value;
+  Tensor queryOffsets;
+  Tensor keyOffsets;
+  Tensor keyRows;  ///< Optional, never in training: key j of group g is in row keyRows[keyOffsets[g] + j].
+  int heads = 1;
+  int maxQueries = 0;  ///< In any one group.
+  int maxKeys = 0;
+  bool causal = false;  ///< Query i of a group sees keys 0 to i.
+  Dropout dropout;      ///< Rows are queries; columns come from random::attentionColumn.
+  Tensor statistics;    ///< In training: [queries, 2 * heads] float32, which the back end may use until Backward.
+};
+
+/// Overwrites the three gradients, which may be strided.
+struct AttentionBackward {
+  Attention forward;
+  Tensor outGradient;
+  Tensor queryGradient;
+  Tensor keyGradient;
+  Tensor valueGradient;
+};
+
+/// The first head's attention weights, which serve as a word alignment. Of `attention`, only the queries, keys, offsets
+/// and sizes are used; it is not causal and has no keyRows.
+struct Alignment {
+  Tensor weights;  ///< [queries, maxKeys], float32, with zeros beyond each group's keys.
+  Attention attention;
+};
+
+}  // namespace verso::kernel

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "tensors/functional/activations.h"
+#include "tensors/kernels/general.h"
+
+namespace verso::kernel {
+
+/// The three products of a linear layer y = x wᵀ, whose weights are stored [outputs, inputs].
+enum class ProductForm : uint8_t {
+  Forward,         ///< out = a bᵀ
+  InputGradient,   ///< out = a b
+  WeightGradient,  ///< out = aᵀ b
+};
+
+struct Product {
+  ProductForm form = ProductForm::Forward;
+  Tensor out;  ///< The working type or float32.
+  Tensor a;
+  Tensor b;
+  bool accumulate = false;  ///< Never with a bias or `relu`.
+  Tensor bias;              ///< Optional, Forward only.
+  bool relu = false;        ///< Forward only.
+  Tensor workingBias;       ///< Optional: the bias in the working type, for a back end that would have to round it.
+};
+
+/// out = dropout(activation(in)). `out` may be `in`.
+struct Activate {
+  Activation activation = Activation::None;
+  Tensor out;
+  Tensor in;
+  Dropout dropout;
+};
+
+/// gradient *= dropout mask * activation'(in), and its rows are summed into biasGradient.
+struct ActivateBackward {
+  Activation activation = Activation::None;
+  Tensor gradient;
+  Tensor in;
+  Dropout dropout;
+  Tensor biasGradient;  ///< Optional.
+};
+
+/// out[t] = scale * table[ids[t]] + positionTable[positions[t]]. An id of -1 stands for a row of zeros.
+struct Embed {
+  Tensor out;
+  Tensor table;
+  Tensor ids;
+  float scale = 1;
+  Tensor positionTable;  ///< Optional, float32.
+  Tensor positions;
+};
+
+/// For each i: tableGradient[ids[i]] += scale * the sum of outGradient[tokens[j]], offsets[i] <= j < offsets[i + 1].
+struct EmbedBackward {
+  Tensor tableGradient;
+  Tensor outGradient;
+  Tensor ids;  ///< Distinct, and at least one.
+  Tensor offsets;
+  Tensor tokens;
+  float scale = 1;
+};
+
+enum class Norm : uint8_t { None, Layer, Rms };
+
+/// out = norm(dropout(in) + residual) * gain + bias, by rows. Each stage is optional.
+struct ResidualNorm {
+  Norm norm = Norm::None;
+  Tensor out;
+  Tensor in;
+  Dropout dropout;
+  Tensor residual;
+  Tensor gain;  ///< Present with a norm.
+  Tensor bias;  ///< Optional.
+  float epsilon = 0;
+  Tensor normalized;        ///< Optional result for the backward pass: the rows before gain and bias.
+  Tensor inverseDeviation;  ///< Present with `normalized`: [rows, 1], float32.
+};
+
+struct ResidualNormBackward {
+  Norm norm = Norm::None;
+  Tensor outGradient;
+  Dropout dropout;
+  Tensor gain;
+  Tensor normalized;
+  Tensor inverseDeviation;
+  Gradient inGradient;
+  Gradient residualGradient;  ///< Optional. It is written after inGradient, and may be the same tensor.
+  Tensor gainGradient;
+  Tensor biasGradient;  ///< Optional.
+  /// The true gradient multiplies outGradient by the gain and then passes it through the norm. Marian multiplies last,
+  /// which is the same only while the gain is uniform, and its training curves depend on that.
+  bool gainLast = false;
+};
+
+}  // namespace verso::kernel

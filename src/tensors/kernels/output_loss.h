@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tensors/tensor.h"
+
+namespace verso::kernel {
+
+/// The output layer and its label-smoothed cross-entropy, in chunks of tokens, with logits = hidden weightsᵀ + bias.
+/// If hiddenGradient is present, it also yields the gradients of gradientScale * the sum of the losses.
+struct OutputLoss {
+  Tensor losses;  ///< [tokens, 1], float32.
+  Tensor hidden;
+  Tensor weights;  ///< [vocabulary, width].
+  Tensor bias;     ///< Optional.
+  Tensor labels;
+  float smoothing = 0;
+  Tensor scratch;         ///< Backend::outputLossScratchBytes of memory.
+  Tensor hiddenGradient;  ///< Overwritten.
+  Tensor weightGradient;  ///< Optional,
+  Tensor biasGradient;    ///< as is this.
+  Tensor gradientScale;   ///< Optional: [1, 1], float64.
+};
+
+}  // namespace verso::kernel

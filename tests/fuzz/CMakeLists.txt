@@ -1,0 +1,18 @@
+# Every build compiles the targets, so that they keep up with the code. Only one for scripts/fuzz.sh links them.
+file(GLOB targets CONFIGURE_DEPENDS *_fuzzer.cpp)
+add_library(fuzz_driver OBJECT driver.cpp)
+target_link_libraries(fuzz_driver PUBLIC verso_cli verso_gpu)
+target_compile_options(fuzz_driver PUBLIC -O1)
+if(NOT VERSO_FUZZ)
+  add_library(fuzz_targets OBJECT ${targets})
+  target_link_libraries(fuzz_targets PRIVATE fuzz_driver)
+  return()
+endif()
+
+add_custom_target(fuzz_targets)
+foreach(source ${targets})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE fuzz_driver -fsanitize=fuzzer)
+  add_dependencies(fuzz_targets ${name})
+endforeach()
