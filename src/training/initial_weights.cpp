@@ -4,8 +4,9 @@
 
 namespace verso {
 
-void setInitialWeights(Backend& /*backend*/, Parameters& parameters, const InitialWeights& settings,
+void setInitialWeights(Backend& /*backend*/, Model& model, const InitialWeights& settings,
                        const Vocabularies& /*vocabularies*/, uint64_t seed) {
+  Parameters& parameters = model.parameters();
   if (settings.pretrainedModel.empty()) return parameters.initialise(seed);
   log::info("Loading model from {}", settings.pretrainedModel);
   parameters.load(NpzReader(settings.pretrainedModel));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/vocabulary.h"
-#include "graph/parameters.h"
+#include "models/model.h"
 
 namespace verso {
 
@@ -10,7 +10,7 @@ struct InitialWeights {
   std::string pretrainedModel;
 };
 
-void setInitialWeights(Backend& backend, Parameters& parameters, const InitialWeights& settings,
-                       const Vocabularies& vocabularies, uint64_t seed);
+void setInitialWeights(Backend& backend, Model& model, const InitialWeights& settings, const Vocabularies& vocabularies,
+                       uint64_t seed);
 
 }  // namespace verso

@@ -52,7 +52,7 @@ void Trainer::loadOrInitialise() {
     log::info("Loading model from {}", path);
     parameters.load(NpzReader(path));
   } else {
-    setInitialWeights(graph_.backend(), parameters, settings_.initialWeights, data_.vocabularies, progress_.seed);
+    setInitialWeights(graph_.backend(), model_, settings_.initialWeights, data_.vocabularies, progress_.seed);
   }
   optimizer_.emplace(graph_.backend(), parameters, settings_.optimizer);
 }
