@@ -8,4 +8,7 @@ namespace verso::cli {
 SearchSettings searchSettings(const Config& config);
 CostType costTypeNamed(const std::string& name);
 
+/// Writes the binary form of a lexical shortlist. `shortlist` is the option's values: path, first, best and threshold.
+void convertShortlist(const Values& shortlist, const Values& vocabularies, const std::string& output);
+
 }  // namespace verso::cli
