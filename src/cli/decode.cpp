@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/data_options.h"
 #include "cli/inference.h"
 #include "cli/model_options.h"
 #include "cli/paths.h"
@@ -20,10 +21,11 @@ int decode(Config& config, const std::vector<std::string>& words) {
 
   const Stopwatch stopwatch;
   const BeamSearch search(inference.model(), inference.target(), settings);
+  const Tokenizer tokenizer = tokenizerFor(config, inference.vocabularies(), config.integer("max-length"));
   const bool nBest = config.flag("n-best");
 
   const auto textOf = [&](const Translation& translation) {
-    return inference.target().decode(translation.tokens) + details(translation);
+    return tokenizer.decode(translation.tokens) + details(translation);
   };
   const auto translate = [&](Graph& graph, const Batch& batch) {
     std::vector<std::string> texts;

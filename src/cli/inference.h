@@ -14,6 +14,7 @@ class Inference {
   Inference(Config& config, const std::string& modelPath, Values inputs);
 
   const Model& model() const { return *model_; }
+  const Vocabularies& vocabularies() const { return vocabularies_; }
   const Vocabulary& target() const { return *vocabularies_.back(); }
 
   /// Has `process` give a text for each sentence of each batch, and passes those to `emit` in the order of the input.
