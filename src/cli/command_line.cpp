@@ -1,7 +1,10 @@
 #include "cli/command_line.h"
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
+#include <utility>
 
+#include "cli/aliases.h"
 #include "cli/config_file.h"
 #include "common/error.h"
 #include "common/files.h"
@@ -22,45 +25,95 @@ std::string_view bareValueOf(const Option& option) {
   return option.kind == Kind::Flag ? "true" : option.bare;
 }
 
+/// One or two dashes and then a letter, so that - and -4000 are values.
+bool looksLikeFlag(std::string_view word) {
+  const size_t dashes = word.find_first_not_of('-');
+  return (dashes == 1 || dashes == 2) &&
+         (std::isalpha(static_cast<unsigned char>(word[dashes])) != 0 || word[dashes] == '_');
+}
+
+struct Flag {
+  const Option* option = nullptr;       ///< Null if the word names none.
+  std::optional<std::string> attached;  ///< The value in --key=value or -kvalue.
+};
+
+Flag flagIn(const std::string& word, const std::vector<const Option*>& options) {
+  if (!looksLikeFlag(word)) return {};
+  const bool isLong = word.starts_with("--");
+  const size_t end = isLong ? std::min(word.find('='), word.size()) : 2;
+  for (const Option* option : options) {
+    if (isLong ? option->name() != word.substr(2, end - 2) : !option->names.ends_with(std::string{',', word[1]}))
+      continue;
+    if (end == word.size()) return {option};
+    return {option, word.substr(word[end] == '=' ? end + 1 : end)};
+  }
+  return {};
+}
+
 /// The options that the words themselves set.
-Config parseFlags(Trait command, std::vector<std::string> words) {
-  // CLI11 splits the words among the options. What their values may be is for the table to say.
-  const std::string kNoValue = "\x01";
-  const std::string kEmptyList = "\x02";  // Its own spelling of this differs between releases.
-  std::replace(words.begin(), words.end(), std::string("[]"), kEmptyList);
-  CLI::App app;
-  app.set_help_flag();
-  app.allow_extras();
-  std::vector<std::pair<const Option*, CLI::Option*>> flags;
-  for (const Option* option : optionsOf(command)) {
-    CLI::Option* flag =
-        app.add_option(flagsOf(*option))->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->default_str(kNoValue);
-    flag->expected(0, option->is(kList) ? CLI::detail::expected_max_vector_size : 1)
-        ->allow_extra_args(option->is(kList));
-    flags.emplace_back(option, flag);
-  }
-  try {
-    app.parse(std::vector(words.rbegin(), words.rend()));
-  } catch (const CLI::ParseError& failure) {
-    throw UsageError("{}", failure.what());
-  }
-  for (const std::string& stray : app.remaining()) {
-    if (stray.starts_with("--")) refuseUnknownOption(stray.substr(2, stray.find('=') - 2), command, "");
-    throw UsageError("'{}' is not an option, nor a value of the one before it; --help lists the options", stray);
+Config parseFlags(Trait command, const std::vector<std::string>& words) {
+  const std::vector<const Option*> options = optionsOf(command);
+  std::map<const Option*, Values> given;
+  for (auto next = words.begin(); next != words.end();) {
+    const std::string& word = *next++;
+    const Flag flag = flagIn(word, options);
+    if (flag.option == nullptr && looksLikeFlag(word) && word.starts_with("--"))
+      refuseUnknownOption(word.substr(2, word.find('=') - 2), command, "");
+    require<UsageError>(flag.option != nullptr,
+                        "'{:.80}' is not an option, nor a value of the one before it; --help lists the options", word);
+    const Option& option = *flag.option;
+
+    // A value that must come may start with dashes, as that of --sentencepiece-options does.
+    const bool needsValue = !option.is(kList) && bareValueOf(option).empty();
+    Values values;
+    if (flag.attached) values.push_back(*flag.attached);
+    while (next != words.end() && (option.is(kList) || values.empty()) &&
+           (needsValue ? flagIn(*next, options).option == nullptr : !looksLikeFlag(*next))) {
+      values.push_back(*next++);
+    }
+    if (values.empty()) {
+      require<UsageError>(!bareValueOf(option).empty(), "--{} needs a value", option.name());
+      values = valuesFrom(option, bareValueOf(option));
+    }
+    if (option.is(kList) && values == Values{"[]"}) values.clear();
+
+    Values& all = given[&option];
+    if (option.is(kList) || all != values) all.insert(all.end(), values.begin(), values.end());
   }
 
   Config config(command);
-  for (const auto& [option, flag] : flags) {
-    Values values = flag->results();
-    if (values.empty()) continue;
-    std::erase(values, kEmptyList);
-    if (std::erase(values, kNoValue) > 0) {
-      require<UsageError>(!bareValueOf(*option).empty(), "--{} needs a value", option->name());
-      for (std::string& bare : valuesFrom(*option, bareValueOf(*option))) values.push_back(std::move(bare));
-    }
-    config.set(std::string(option->name()), values, "");
+  for (const Option* option : options) {
+    if (given.contains(option)) config.set(std::string(option->name()), given[option], "");
   }
   return config;
+}
+
+std::string_view placeholderOf(Kind kind) {
+  switch (kind) {
+    case Kind::Flag:
+      return "";
+    case Kind::Integer:
+    case Kind::Count:
+    case Kind::Positive:
+    case Kind::Seed:
+      return " N";
+    case Kind::Number:
+    case Kind::Magnitude:
+    case Kind::Fraction:
+      return " X";
+    case Kind::Path:
+      return " FILE";
+    case Kind::PathOrColumn:
+      return " FILE|COLUMN";
+    case Kind::Options:
+      return " {OPTIONS}";
+    case Kind::Amount:
+    case Kind::Period:
+      return " AMOUNT";
+    case Kind::Text:
+      break;
+  }
+  return " TEXT";
 }
 
 std::string wrapped(const std::string& text, size_t indent) {
@@ -76,11 +129,9 @@ std::string wrapped(const std::string& text, size_t indent) {
 }
 
 std::string describe(const Option& option) {
-  constexpr const char* kPlaceholders[] = {"",   " N", " N",    " N",    " N",      " X",
-                                           " X", " X", " TEXT", " FILE", " AMOUNT", " AMOUNT"};
   std::string head = flagsOf(option);
   head += option.choices.empty()
-              ? kPlaceholders[static_cast<int>(option.kind)]
+              ? std::string(placeholderOf(option.kind))
               : fmt::format(" {}", option.choices.substr(0, option.choices.find_last_not_of('|') + 1));
   if (option.is(kList)) head += " ...";
   if (!option.defaults.empty() && option.defaults != "false") head += fmt::format("  (default: {})", option.defaults);
@@ -92,17 +143,18 @@ std::string describe(const Option& option) {
 
 Config parseCommandLine(Trait command, const std::vector<std::string>& words) {
   Config flags = parseFlags(command, words);
-  if (command == kVocab) return flags;
+  if (flags.find("config") == nullptr) return flags;
+  Config config = withConfigFiles(flags);
+  const std::string& dump = config.text("dump-config");
+  if (dump != "full" && dump != "minimal") expandAliases(config, flags);
 
-  Values files = flags.list("config");
-  if (command == kTrain && files.empty() && !flags.flag("no-reload") && fileExists(flags.text("model") + ".yml")) {
-    files = {flags.text("model") + ".yml"};
-    flags.set("model", flags.list("model"), "");  // The run may have been moved since that file was written.
-  }
-  Config config(command);
-  for (const std::string& path : files) applyConfigFile(config, path);
-  config.overlay(flags);
-  return config;
+  if (command != kTrain || flags.isSet("config") || flags.flag("no-reload")) return config;
+  const std::string savedPath = config.text("model") + ".yml";
+  if (!fileExists(savedPath)) return config;
+  Config saved = readSavedConfig(savedPath);
+  saved.set("model", config.list("model"), "");  // The run may have been moved since that file was written.
+  saved.overlay(config);
+  return saved;
 }
 
 std::string describeOptions(Trait command) {

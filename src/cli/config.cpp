@@ -1,10 +1,27 @@
 #include "cli/config.h"
 
-#include <yaml-cpp/emitter.h>
-
+#include "cli/yaml.h"
 #include "common/error.h"
 
 namespace verso::cli {
+namespace {
+
+/// Refuses a flow map that does not hold options of the command, and returns it in one spelling.
+std::string checkedOptions(Trait command, const std::string& flowMap, const std::string& where) {
+  Config checked(command);
+  std::vector<YamlEntry> entries = parseYamlMap(flowMap, where);
+  for (YamlEntry& entry : entries) {
+    const Option* option = checked.find(entry.key);
+    require<UsageError>(option == nullptr || (option->kind != Kind::Options && entry.values && !entry.holdsMaps),
+                        "{} needs plain values, and no options within options", mention(entry.key, where));
+    checked.set(entry.key, entry.values.value_or(Values{}), where);
+    entry.values = checked.list(entry.key);
+    entry.isList = option->is(kList);
+  }
+  return flowMapOf(entries);
+}
+
+}  // namespace
 
 Config::Config(Trait command) : command_(command) {
   for (const Option* option : optionsOf(command))
@@ -25,7 +42,16 @@ const Config::Entry& Config::entry(std::string_view name) const {
 void Config::set(const std::string& name, Values values, const std::string& origin) {
   const Option* option = find(name);
   if (option == nullptr) refuseUnknownOption(name, command_, origin);
-  entries_[option->name()] = {option, checkedValues(*option, std::move(values), origin), origin};
+  values = checkedValues(*option, std::move(values), origin);
+  if (option->kind == Kind::Options) {
+    for (std::string& value : values) value = checkedOptions(command_, value, cli::mention(name, origin));
+  }
+  entries_[option->name()] = {option, std::move(values), origin};
+}
+
+void Config::reset(std::string_view name) {
+  const Option* option = entry(name).option;
+  entries_[option->name()] = {option, valuesFrom(*option, option->defaults)};
 }
 
 void Config::overlay(const Config& other) {
@@ -35,26 +61,22 @@ void Config::overlay(const Config& other) {
 }
 
 std::string Config::mention(std::string_view name) const {
-  return cli::mention(name, entry(name).origin.value_or(""));
+  return cli::mention(name, origin(name));
 }
 
 std::string Config::toYaml(const std::function<bool(const Option&)>& chosen) const {
-  YAML::Emitter out;
-  out << YAML::BeginMap;
+  std::string text;
   for (const auto& [name, current] : entries_) {
-    if (!chosen(*current.option)) continue;
-    out << std::string(name);
-    if (!current.option->is(kList)) {
-      out << current.values[0];
-      continue;
+    const Option& option = *current.option;
+    if (!chosen(option)) continue;
+    text += fmt::format("{}:{}", name, option.is(kList) && current.values.empty() ? "\n  []" : "");
+    for (const std::string& value : current.values) {
+      text += option.is(kList) ? "\n  - " : " ";
+      text += option.kind == Kind::Options ? value : yamlScalar(value);
     }
-    if (current.values.empty()) out << YAML::Flow;
-    out << YAML::BeginSeq;
-    for (const std::string& value : current.values) out << value;
-    out << YAML::EndSeq;
+    text += '\n';
   }
-  out << YAML::EndMap;
-  return std::string(out.c_str(), out.size()) + "\n";
+  return text;
 }
 
 }  // namespace verso::cli

@@ -21,10 +21,14 @@ class Config {
   const Option* find(std::string_view name) const;
   /// `origin` names the file and line, and is empty for the command line.
   void set(const std::string& name, Values values, const std::string& origin);
+  /// Back to the default.
+  void reset(std::string_view name);
   /// Takes over the options that were set in `other`.
   void overlay(const Config& other);
 
   bool isSet(std::string_view name) const { return entry(name).origin.has_value(); }
+  /// As it was given to `set`.
+  std::string origin(std::string_view name) const { return entry(name).origin.value_or(""); }
   /// The option and where it was set, for a message.
   std::string mention(std::string_view name) const;
 

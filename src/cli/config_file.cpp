@@ -1,83 +1,91 @@
 #include "cli/config_file.h"
 
-#include <yaml-cpp/yaml.h>
-
-#include <filesystem>
 #include <set>
 
+#include "cli/aliases.h"
+#include "cli/path_values.h"
 #include "common/error.h"
+#include "common/log.h"
 #include "common/text_files.h"
 
 namespace verso::cli {
 namespace {
 
-constexpr size_t kMaxConfigBytes = 1 << 20;
-
-std::optional<Values> valuesOf(const YAML::Node& node) {
-  if (node.IsScalar()) return Values{node.Scalar()};
-  if (!node.IsSequence()) return std::nullopt;
-  Values values;
-  for (const YAML::Node& item : node) {
-    if (!item.IsScalar()) return std::nullopt;
-    values.push_back(item.Scalar());
+/// The options that one file sets, with its paths as they are written.
+Config readConfigFile(Trait command, const std::string& path) {
+  // Marian writes these into its own files; `config` inside a file is not followed.
+  static const std::set<std::string> kNotOptions{"version", "special-vocab", "num-devices", "config"};
+  Config config(command);
+  for (const YamlEntry& entry : parseYamlMap(readText(path, 4 * kMaxYamlBytes), path)) {
+    if (!kNotOptions.contains(entry.key)) apply(config, entry);
   }
-  return values;
+  return config;
 }
 
-void resolvePaths(Values& paths, const std::string& configPath) {
-  const std::filesystem::path folder = std::filesystem::absolute(configPath).parent_path();
-  for (std::string& path : paths) {
-    if (path.empty() || LineReader::isStandardInput(path) || LineWriter::isStandardOutput(path)) continue;
-    path = std::filesystem::weakly_canonical(folder / std::filesystem::path(path).parent_path()) /
-           std::filesystem::path(path).filename();
+/// Marian saves them, and an inherited no-reload would start over on top of the checkpoint.
+void dropOneOffs(Config& saved, bool warns) {
+  for (const Option* option : optionsOf(kTrain)) {
+    if (!option->is(kOneOff)) continue;
+    if (warns && saved.list(option->name()) != valuesFrom(*option, option->defaults))
+      log::warn("{} is not inherited from an earlier run; give it as a flag if you mean it",
+                saved.mention(option->name()));
+    saved.reset(option->name());
   }
 }
 
 }  // namespace
 
-std::vector<YamlEntry> parseYamlMap(const std::string& text, const std::string& source) {
-  std::vector<YamlEntry> entries;
-  std::set<std::string> keys;
-  try {
-    for (const YAML::Node& document : YAML::LoadAll(text)) {
-      require<UsageError>(document.IsMap() || document.IsNull(),
-                          "{} is not a config: each line should read 'option: value'", source);
-      for (const auto& pair : document) {
-        const std::string origin = fmt::format("{}, line {}", source, pair.first.Mark().line + 1);
-        const std::string& key = pair.first.Scalar();
-        require<UsageError>(keys.insert(key).second, "{} is set a second time; keep one", mention(key, origin));
-        entries.push_back({key, valuesOf(pair.second), origin});
-      }
-    }
-  } catch (const YAML::Exception& failure) {
-    throw UsageError("{}, line {}: not valid YAML: {}", source, failure.mark.line + 1, failure.msg);
-  }
-  return entries;
-}
-
 void apply(Config& config, const YamlEntry& entry) {
-  require<UsageError>(entry.values || config.find(entry.key) == nullptr, "{} needs a value, or a list of values",
-                      mention(entry.key, entry.origin));
+  const Option* option = config.find(entry.key);
+  require<UsageError>(option == nullptr || (entry.values && (!entry.holdsMaps || option->kind == Kind::Options)),
+                      "{} needs a value, or a list of values", mention(entry.key, entry.origin));
   config.set(entry.key, entry.values.value_or(Values{}), entry.origin);
 }
 
-void applyConfigFile(Config& config, const std::string& path) {
-  // Marian writes these into its own files; `config` inside a file is not followed.
-  static const std::set<std::string> kNotOptions{"version", "special-vocab", "num-devices", "config"};
-  std::vector<YamlEntry> entries = parseYamlMap(readText(path, kMaxConfigBytes), path);
+Config withConfigFiles(const Config& flags) {
+  const char* const kVariables = "interpolate-env-vars";
+  std::vector<std::pair<std::string, Config>> files;
+  bool usesVariables = flags.flag(kVariables);
+  for (std::string path : flags.list("config")) {
+    if (flags.flag(kVariables)) path = withVariables(path, "--config");
+    Config file = readConfigFile(flags.command(), path);
+    if (flags.command() == kTrain && (path.ends_with(".npz.yml") || path.ends_with(".bin.yml")))
+      dropOneOffs(file, true);
+    if (file.isSet(kVariables) && !flags.isSet(kVariables)) usesVariables = file.flag(kVariables);
+    files.emplace_back(path, std::move(file));
+  }
 
-  Config ofThisFile(config.command());
-  for (const YamlEntry& entry : entries) {
-    if (entry.key == "relative-paths") apply(ofThisFile, entry);
+  // Variables come first, since they can make a path absolute.
+  Config config(flags.command());
+  for (auto& [path, file] : files) {
+    if (usesVariables) replaceVariables(file);
+    if (file.flag("relative-paths")) startPathsFrom(file, path);
+    file.reset("relative-paths");
+    config.overlay(file);
   }
-  for (YamlEntry& entry : entries) {
-    if (entry.key == "relative-paths" || kNotOptions.contains(entry.key)) continue;
-    const Option* option = config.find(entry.key);
-    if (ofThisFile.flag("relative-paths") && option != nullptr && option->kind == Kind::Path && entry.values) {
-      resolvePaths(*entry.values, path);
-    }
-    apply(config, entry);
+  Config typed = flags;
+  if (usesVariables) replaceVariables(typed);
+  config.overlay(typed);
+  return config;
+}
+
+Config readSavedConfig(const std::string& path) {
+  Config saved = readConfigFile(kTrain, path);
+  dropOneOffs(saved, false);
+  expandAliases(saved, Config(kTrain));
+  return saved;
+}
+
+Config withOptions(const Config& config, const std::string& flowMap) {
+  Config options(config.command());
+  for (YamlEntry& entry : parseYamlMap(flowMap, flowMap)) {
+    entry.origin = flowMap;
+    apply(options, entry);
   }
+  expandAliases(options, Config(config.command()));
+  Config result = config;
+  result.overlay(options);
+  return result;
 }
 
 }  // namespace verso::cli

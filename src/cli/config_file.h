@@ -1,21 +1,20 @@
 #pragma once
 
 #include "cli/config.h"
+#include "cli/yaml.h"
 
 namespace verso::cli {
-
-struct YamlEntry {
-  std::string key;
-  std::optional<Values> values;  ///< Nothing unless the value is a scalar or a list of scalars.
-  std::string origin;            ///< The source and line.
-};
-
-/// The entries of a YAML map, in order. `source` names the text in messages.
-std::vector<YamlEntry> parseYamlMap(const std::string& text, const std::string& source);
 
 /// Sets the option of an entry.
 void apply(Config& config, const YamlEntry& entry);
 
-void applyConfigFile(Config& config, const std::string& path);
+/// The flags laid over the files that --config names, with paths resolved and aliases not yet expanded.
+Config withConfigFiles(const Config& flags);
+
+/// The options in a run's <model>.yml, but for those that were meant for one start only.
+Config readSavedConfig(const std::string& path);
+
+/// A config with one value of an option of Kind::Options laid over it.
+Config withOptions(const Config& config, const std::string& flowMap);
 
 }  // namespace verso::cli

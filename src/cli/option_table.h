@@ -14,12 +14,14 @@ enum Trait : unsigned {
   kDecode = 1U << 1,
   kScore = 1U << 2,
   kVocab = 1U << 3,
+  kConvert = 1U << 4,
+  kAverage = 1U << 5,
 
-  kList = 1U << 4,
-  kStored = 1U << 5,    ///< Part of the architecture, which model files hold.
-  kOneOff = 1U << 6,    ///< Not saved in <model>.yml, so that a later run does not inherit it.
-  kNoEffect = 1U << 7,  ///< Accepted with any value: it tunes Marian's internals, or a model that is not in use.
-  kRefused = 1U << 8,   ///< Not implemented, so accepted only at its default.
+  kList = 1U << 6,
+  kStored = 1U << 7,    ///< Part of the architecture, which model files hold.
+  kOneOff = 1U << 8,    ///< Not saved in <model>.yml, so that a later run does not inherit it.
+  kNoEffect = 1U << 9,  ///< Accepted with any value: it tunes Marian's internals, or a model that is not in use.
+  kRefused = 1U << 10,  ///< Not implemented, so accepted only at its default.
 };
 
 enum class Kind : uint8_t {
@@ -33,6 +35,9 @@ enum class Kind : uint8_t {
   Fraction,   ///< From 0 up to, but not including, 1.
   Text,
   Path,
+  PathOrColumn,  ///< A path, unless it is a column number or `none`.
+  Options,       ///< Options of the same command as a YAML flow map, such as {fp16: false}.
+
   Amount,  ///< Of updates, labels or epochs.
   Period,  ///< Of updates or labels.
 };

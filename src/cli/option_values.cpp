@@ -1,8 +1,10 @@
 #include "cli/option_values.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 
@@ -43,11 +45,21 @@ Reading readFlag(const std::string& text) {
   return {std::nullopt, "true or false"};
 }
 
+/// As in C, where 0x10 is 16 and 010 is 8, or a whole number in a form such as 1e6.
+std::optional<int64_t> parseInteger(const std::string& text) {
+  char* end = nullptr;
+  errno = 0;
+  const int64_t value = std::strtoll(text.c_str(), &end, 0);
+  if (errno == 0 && !text.empty() && end == text.data() + text.size()) return value;
+  const std::optional<double> number = parseNumber(text);
+  if (number && std::abs(*number) < 1e15 && *number == std::round(*number)) return std::llround(*number);
+  return std::nullopt;
+}
+
 Reading readInteger(const std::string& text, int64_t least, int64_t most = std::numeric_limits<int32_t>::max()) {
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most)
-    return {std::to_string(value)};
+  const std::optional<int64_t> value = parseInteger(text);
+  if (value && *value >= least && *value <= most) return {std::to_string(*value)};
+
   return {std::nullopt, fmt::format("a whole number from {} to {}", least, most)};
 }
 
@@ -96,6 +108,9 @@ Reading read(const Option& option, const std::string& text) {
       return readAmount(text, option.kind == Kind::Amount);
     case Kind::Text:
     case Kind::Path:
+    case Kind::PathOrColumn:
+    case Kind::Options:
+
       break;
   }
   return option.choices.empty() ? Reading{text} : readChoice(option, text);
@@ -114,6 +129,12 @@ Values checkedValues(const Option& option, Values values, const std::string& ori
   require<UsageError>(option.is(kList) || values.size() == 1, "{} takes one value, but got {}", where, values.size());
   for (std::string& value : values) {
     Reading reading = read(option, value);
+    // Where the flag can stand alone, configs say the same with true, as in `exponential-smoothing: True`.
+    if (const std::optional<std::string> on = readFlag(value).value;
+        !reading.value && on && !option.bare.empty() && !option.is(kList)) {
+      reading = read(option, std::string(*on == "true" ? option.bare : option.defaults));
+    }
+
     require<UsageError>(reading.value.has_value(), "{} is '{:.80}', but should be {}", where, value, reading.expected);
     value = std::move(*reading.value);
   }

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <regex>
+#include <span>
 #include <unordered_map>
 
 #include "common/text.h"
@@ -42,44 +43,132 @@ double sharedNgrams(const Units& hypothesis, const Units& reference, size_t orde
   return shared;
 }
 
-/// The pieces between Unicode's white space.
-std::vector<std::string> wordsOf(std::string line) {
-  for (const char* space :
-       {"\u0085", "\u00A0", "\u1680", "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006", "\u2007",
-        "\u2008", "\u2009", "\u200A", "\u2028", "\u2029", "\u202F", "\u205F", "\u3000"}) {
-    line = replaceAll(std::move(line), space, " ");
-  }
-  const std::vector<std::string_view> words = splitAt(line, " \t\n\v\f\r\x1C\x1D\x1E\x1F");
-  return {words.begin(), words.end()};
-}
+using Range = std::pair<char32_t, char32_t>;
 
-Units tokens13a(std::string line) {
-  static const std::pair<std::regex, const char*> kSplits[] = {
-      {std::regex(R"([!"#$%&()*+/:;<=>?@\[\\\]^_`{|}~])"), " $& "},
-      {std::regex("([^0-9])([.,])"), "$1 $2 "},
-      {std::regex("([.,])([^0-9])"), " $1 $2"},
-      {std::regex("([0-9])-"), "$1 - "}};
-  for (const auto& [from, to] :
-       {std::pair{"<skipped>", ""}, {"&quot;", "\""}, {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}}) {
-    line = replaceAll(std::move(line), from, to);
-  }
-  line = fmt::format(" {} ", line);
-  for (const auto& [pattern, spaced] : kSplits) line = std::regex_replace(line, pattern, spaced);
-  Units tokens;
-  for (const std::string& word : wordsOf(line)) tokens.add(word);
-  return tokens;
-}
+/// What Python's str.split splits at.
+constexpr Range kSpaces[] = {{0x09, 0x0D},     {0x1C, 0x20},     {0x85, 0x85},     {0xA0, 0xA0},     {0x1680, 0x1680},
+                             {0x2000, 0x200A}, {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F}, {0x3000, 0x3000}};
+/// What `zh` splits off in effect. That takes in general punctuation and symbols, and nothing above U+FFFF.
+constexpr Range kSplitAsChinese[] = {{0x2001, 0x2A6D}, {0x2E80, 0x2FDF}, {0x2FF0, 0x303F}, {0x3100, 0x312F},
+                                     {0x31A0, 0x31EF}, {0x3200, 0x4DB5}, {0x4E00, 0x9FBB}, {0xF900, 0xFA2D},
+                                     {0xFA30, 0xFA6A}, {0xFA70, 0xFAD9}, {0xFE10, 0xFE1F}, {0xFE30, 0xFE4F},
+                                     {0xFF00, 0xFFEF}};
+constexpr Range kHan[] = {{0x3400, 0x4DBF}, {0x4E00, 0x9FFF}, {0xF900, 0xFAFF}, {0x20000, 0x323AF}};
+/// Thai and Lao, Burmese, Khmer, kana and half-width kana.
+constexpr Range kOtherUnspaced[] = {
+    {0x0E00, 0x0EFF}, {0x1000, 0x109F}, {0x1780, 0x17FF}, {0x3040, 0x30FF}, {0xFF66, 0xFF9F}};
 
-Units charactersOf(const std::string& line) {
-  Units characters;
-  for (const std::string& word : wordsOf(line)) {
-    for (size_t begin = 0, end = 1; begin < word.size(); begin = end++) {
-      while (end < word.size() && (word[end] & 0xC0) == 0x80) ++end;  // UTF-8 continuation bytes.
-      characters.add(std::string_view(word).substr(begin, end - begin));
-    }
+struct Character {
+  std::string_view bytes;
+  char32_t code;
+
+  bool isIn(std::span<const Range> ranges) const {
+    return std::any_of(ranges.begin(), ranges.end(),
+                       [&](const Range& range) { return code >= range.first && code <= range.second; });
+  }
+};
+
+/// A byte that is no part of a UTF-8 sequence is a character of its own.
+std::vector<Character> charactersOf(std::string_view text) {
+  std::vector<Character> characters;
+  while (!text.empty()) {
+    const auto first = static_cast<unsigned char>(text[0]);
+    const size_t length = std::countl_one(first);
+    char32_t code = first & (0x7FU >> length);
+    size_t end = 1;
+    for (; end < std::min(length, text.size()) && (text[end] & 0xC0) == 0x80; ++end)
+      code = code << 6 | (text[end] & 0x3F);
+    characters.push_back({text.substr(0, end), length == 0 || (length > 1 && end == length) ? code : U'\uFFFD'});
+    text.remove_prefix(end);
   }
   return characters;
 }
+
+std::string_view stripped(std::string_view line) {
+  std::vector<Character> characters = charactersOf(line);
+  std::erase_if(characters, [](const Character& character) { return character.isIn(kSpaces); });
+  if (characters.empty()) return {};
+  return {characters.front().bytes.begin(), characters.back().bytes.end()};
+}
+
+Units wordsOf(std::string_view line) {
+  std::string spaced;
+  for (const Character& character : charactersOf(line)) spaced += character.isIn(kSpaces) ? " " : character.bytes;
+  Units words;
+  for (const std::string_view word : splitAt(spaced, " ")) words.add(word);
+  return words;
+}
+
+Units lettersOf(std::string_view line) {
+  Units letters;
+  for (const Character& character : charactersOf(line)) {
+    if (!character.isIn(kSpaces)) letters.add(character.bytes);
+  }
+  return letters;
+}
+
+/// Like a regular expression's substitution, this finds pairs from the left that do not overlap.
+std::string replacePairs(std::string_view text, bool (*matches)(char, char), fmt::format_string<char, char> spaced) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (i + 1 < text.size() && matches(text[i], text[i + 1])) {
+      result += fmt::format(spaced, char{text[i]}, char{text[i + 1]});
+      ++i;
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+bool isDigit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+bool isPoint(char c) {
+  return c == '.' || c == ',';
+}
+
+/// mteval's rules: full stops and commas stay between digits, and a hyphen stays unless it follows one.
+Units splitOffPunctuation(std::string_view line) {
+  constexpr std::string_view kAlwaysSplit = R"(!"#$%&()*+/:;<=>?@[\]^_`{|}~)";
+  std::string text;
+  for (const char c : line)
+    text += kAlwaysSplit.find(c) == std::string_view::npos ? std::string{c} : std::string{' ', c, ' '};
+  text = replacePairs(
+      text, [](char a, char b) { return !isDigit(a) && isPoint(b); }, "{} {} ");
+  text = replacePairs(
+      text, [](char a, char b) { return isPoint(a) && !isDigit(b); }, " {} {}");
+  return wordsOf(replacePairs(
+      text, [](char a, char b) { return isDigit(a) && b == '-'; }, "{} {} "));
+}
+
+Units tokens13a(std::string_view line) {
+  std::string text(stripped(line));
+  for (const auto& [from, to] :
+       {std::pair{"<skipped>", ""}, {"-\n", ""}, {"&quot;", "\""}, {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}}) {
+    text = replaceAll(std::move(text), from, to);
+  }
+  return splitOffPunctuation(fmt::format(" {} ", text));
+}
+
+Units tokensChinese(std::string_view line) {
+  std::string text;
+  for (const Character& character : charactersOf(stripped(line))) {
+    const char* space = character.isIn(kSplitAsChinese) ? " " : "";
+    text.append(space).append(character.bytes).append(space);
+  }
+  return splitOffPunctuation(text);
+}
+
+struct NamedTokenizer {
+  const char* name;
+  Units (*tokenize)(std::string_view);
+};
+
+/// In the order of BleuTokenizer.
+constexpr NamedTokenizer kTokenizers[] = {
+    {"13a", tokens13a}, {"zh", tokensChinese}, {"char", lettersOf}, {"none", wordsOf}};
 
 struct Counts {
   double hypothesis = 0;
@@ -89,12 +178,34 @@ struct Counts {
 
 }  // namespace
 
-double bleu(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references) {
+BleuTokenizer tokenizerFor(const std::vector<std::string>& references) {
+  double han = 0;
+  double otherUnspaced = 0;
+  double words = 0;
+  for (const std::string& line : references) {
+    words += wordsOf(line).count(1);
+    for (const Character& character : charactersOf(line)) {
+      han += character.isIn(kHan) ? 1 : 0;
+      otherUnspaced += character.isIn(kOtherUnspaced) ? 1 : 0;
+    }
+  }
+  if (han + otherUnspaced <= words) return BleuTokenizer::Mteval13a;
+  // Half of Japanese is kana, and Chinese only quotes it.
+  return otherUnspaced < han / 10 ? BleuTokenizer::Chinese : BleuTokenizer::Characters;
+}
+
+const char* nameOf(BleuTokenizer tokenizer) {
+  return kTokenizers[static_cast<size_t>(tokenizer)].name;
+}
+
+double bleu(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references,
+            BleuTokenizer tokenizer) {
+  const auto tokenize = kTokenizers[static_cast<size_t>(tokenizer)].tokenize;
   constexpr size_t kOrders = 4;
   Counts totals[kOrders];
   for (size_t line = 0; line < hypotheses.size(); ++line) {
-    const Units hypothesis = tokens13a(hypotheses[line]);
-    const Units reference = tokens13a(references[line]);
+    const Units hypothesis = tokenize(hypotheses[line]);
+    const Units reference = tokenize(references[line]);
     for (size_t order = 1; order <= kOrders; ++order) {
       totals[order - 1].hypothesis += hypothesis.count(order);
       totals[order - 1].reference += reference.count(order);
@@ -116,8 +227,8 @@ double chrf(const std::vector<std::string>& hypotheses, const std::vector<std::s
   constexpr size_t kOrders = 6;
   Counts totals[kOrders];
   for (size_t line = 0; line < hypotheses.size(); ++line) {
-    const Units hypothesis = charactersOf(hypotheses[line]);
-    const Units reference = charactersOf(references[line]);
+    const Units hypothesis = lettersOf(hypotheses[line]);
+    const Units reference = lettersOf(references[line]);
     for (size_t order = 1; order <= kOrders && reference.count(order) > 0; ++order) {
       totals[order - 1].hypothesis += hypothesis.count(order);
       totals[order - 1].reference += reference.count(order);

@@ -1,13 +1,30 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 // Corpus scores from 0 to 100 against one reference, as sacreBLEU computes them with its default settings.
 namespace verso {
 
-/// Cased, with mteval's 13a tokenisation and exponential smoothing.
-double bleu(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references);
+/// What BLEU counts as a word.
+enum class BleuTokenizer : uint8_t {
+  Mteval13a,   ///< sacreBLEU's `13a`: punctuation is split off.
+  Chinese,     ///< `zh`: so is each Chinese character.
+  Characters,  ///< `char`
+  None,        ///< `none`: the text is split at white space only.
+};
+
+/// Chinese for references that are mostly Chinese, and characters for other scripts without spaces, such as Japanese
+/// and Thai.
+BleuTokenizer tokenizerFor(const std::vector<std::string>& references);
+
+/// The value of sacreBLEU's --tokenize.
+const char* nameOf(BleuTokenizer tokenizer);
+
+/// Cased, with exponential smoothing.
+double bleu(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references,
+            BleuTokenizer tokenizer = BleuTokenizer::Mteval13a);
 
 /// Character 1- to 6-grams without white space, with recall weighing twice as much as precision.
 double chrf(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references);

@@ -63,7 +63,7 @@ std::vector<std::string> Validator::validate(Graph& graph, Progress& progress) c
       value = cost->as(metric.costType);
     } else {
       if (!translations) translations = translate(graph, progress);
-      value = (metric.kind == Metric::Kind::Bleu ? bleu : chrf)(*translations, references_);
+      value = metric.kind == Metric::Kind::Bleu ? bleu(*translations, references_) : chrf(*translations, references_);
     }
     if (record(metric, value, progress)) improved.push_back(metric.name);
   }

@@ -9,7 +9,13 @@ constexpr Option kGeneral[] = {
     {"config,c", Text, "", kAll | kList | kOneOff, "YAML files of options; later files win, and flags win over all"},
     {"relative-paths", Flag, "false", kAll | kOneOff,
      "In a config file: its paths start from the file's folder. As a flag: .decoder.yml files get relative paths"},
-    {"dump-config", Text, "", kAll | kOneOff, "Print the options as YAML and exit: all of them, or those that were set",
+    {"interpolate-env-vars", Flag, "false", kAll | kOneOff, "Replace ${NAME} in paths by that environment variable"},
+    {"task", Text, "", kTrain | kList, "A preset for the model and its training. Options that you set win over it",
+     "transformer-base|transformer-big|transformer-base-prenorm|transformer-big-prenorm"},
+    {"best-deep", Flag, "false", kAll, "A preset for training a deep recurrent model"},
+    {"dump-config", Text, "", kAll | kOneOff,
+     "Print options as YAML and exit: all of them, those that were set, or those with the presets' values too",
+
      "full|minimal|expand|false|", "full"},
     {"log", Path, "", kAll, "Also append the log to this file"},
     {"log-level", Text, "info", kAll, "The least that is logged", "trace|debug|info|warn|err|error|critical|off"},
@@ -23,9 +29,7 @@ constexpr Option kGeneral[] = {
     {"authors", Flag, "false", kAll | kRefused},
     {"cite", Flag, "false", kAll | kRefused},
     {"build-info", Text, "", kAll | kRefused, "", "", "basic"},
-    {"interpolate-env-vars", Flag, "false", kAll | kRefused},
-    {"task", Text, "", kTrain | kList | kRefused},
-    {"best-deep", Flag, "false", kAll | kRefused},
+
     {"alibi", Flag, "false", kAll | kRefused},
 };
 
