@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 
 #include "cli/commands.h"
 #include "cli/config_file.h"
@@ -19,6 +20,7 @@ namespace {
 /// The release of Marian whose meaning our files have.
 constexpr const char* kMarianVersion = "v1.12.43";
 constexpr int kMaxLayers = 1000;
+constexpr int kMaxCells = 64;
 constexpr int kMaxWidth = 1 << 20;
 
 bool predatesExactGelu(const std::string& version) {
@@ -27,7 +29,87 @@ bool predatesExactGelu(const std::string& version) {
          numbers < std::array{1, 12, 3};
 }
 
+/// What a value of the option `type` stands for.
+struct ModelType {
+  std::string_view name;
+  int sources;
+  Family encoder;
+  Family decoder;
+};
+
+const ModelType& typeOf(const Config& config) {
+  using enum Family;
+  static constexpr ModelType kTypes[] = {{"transformer", 1, Transformer, Transformer},
+                                         {"multi-transformer", 2, Transformer, Transformer},
+                                         {"shared-multi-transformer", 2, Transformer, Transformer},
+                                         {"lm-transformer", 0, Transformer, Transformer},
+                                         {"transformer_s2s", 1, Transformer, Recurrent},
+                                         {"s2s", 1, Recurrent, Recurrent},
+                                         {"multi-s2s", 2, Recurrent, Recurrent},
+                                         {"shared-multi-s2s", 2, Recurrent, Recurrent},
+                                         {"lm", 0, Recurrent, Recurrent},
+                                         {"amun", 1, Recurrent, Recurrent}};
+  Values names;
+  for (const ModelType& type : kTypes) {
+    if (type.name == config.text("type")) return type;
+    names.emplace_back(type.name);
+  }
+  throw UsageError("{} is '{}', which Verso does not implement; it has {}", config.mention("type"), config.text("type"),
+                   join(names, ", "));
+}
+
+CellType cellType(const Config& config, std::string_view option) {
+  using enum CellType;
+  return config.choice<CellType>(option, {{"gru", Gru},
+                                          {"gru-nematus", NematusGru},
+                                          {"mgru", MultiplicativeGru},
+                                          {"lstm", Lstm},
+                                          {"mlstm", MultiplicativeLstm},
+                                          {"tanh", Tanh},
+                                          {"relu", Relu},
+                                          {"sru", Sru},
+                                          {"ssru", Ssru}});
+}
+
+RecurrentSettings recurrentSettings(const Config& config) {
+  return {.width = config.integer("dim-rnn"),
+          .directions = config.choice<Directions>("enc-type", {{"bidirectional", Directions::Bidirectional},
+                                                               {"alternating", Directions::Alternating},
+                                                               {"bi-unidirectional", Directions::BiUnidirectional}}),
+          .encoderCell = cellType(config, "enc-cell"),
+          .decoderCell = cellType(config, "dec-cell"),
+          .encoderCells = config.integer("enc-cell-depth"),
+          .baseCells = config.integer("dec-cell-base-depth"),
+          .highCells = config.integer("dec-cell-high-depth"),
+          .skip = config.flag("skip"),
+          .normalizes = config.flag("layer-normalization"),
+          .projects = config.flag("transformer-rnn-projection")};
+}
+
+/// The option that asks for alignments, if one does.
+std::optional<std::string_view> wantsAlignments(const Config& config) {
+  if (config.command() != kTrain) {
+    if (!config.text("alignment").empty()) return "alignment";
+    return std::nullopt;
+  }
+  if (config.text("guided-alignment") != "none") return "guided-alignment";
+  const Values& types = config.list("input-types");
+  if (std::find(types.begin(), types.end(), "alignment") != types.end()) return "input-types";
+  return std::nullopt;
+}
+
 int alignmentLayer(const Config& config) {
+  const std::optional<std::string_view> asking = wantsAlignments(config);
+  const ModelType& type = typeOf(config);
+  // In an ensemble, a language model leaves the alignments to another member.
+  if (!asking || (type.sources == 0 && config.command() == kDecode)) return 0;
+  require<UsageError>(type.sources == 1 || (type.sources == 2 && config.command() != kTrain),
+                      "{} needs a model with one source, but type {} has {}", config.mention(*asking), type.name,
+                      type.sources);
+  if (type.decoder == Family::Recurrent) return 1;
+  require<UsageError>(!config.flag("transformer-pool"), "{} needs attention to the source, which {} replaces",
+                      config.mention(*asking), config.mention("transformer-pool"));
+
   const char* option = "transformer-guided-alignment-layer";
   const int layers = config.integer("dec-depth");
   for (int layer = 1; layer < layers; ++layer) {
@@ -39,6 +121,67 @@ int alignmentLayer(const Config& config) {
   return layers;
 }
 
+void requireWithin(const Config& config, std::initializer_list<const char*> options, int least, int most) {
+  for (const char* option : options) {
+    const int value = config.integer(option);
+    require<UsageError>(value >= least && value <= most, "{} is {}, but should be at {} {}", config.mention(option),
+                        value, value < least ? "least" : "most", value < least ? least : most);
+  }
+}
+
+void checkTransformer(const Config& config) {
+  require<UsageError>(config.integer("dim-emb") % config.integer("transformer-heads") == 0,
+                      "{} is {}, which does not divide dim-emb {}", config.mention("transformer-heads"),
+                      config.integer("transformer-heads"), config.integer("dim-emb"));
+  requireWithin(config, {"transformer-ffn-depth", "transformer-decoder-ffn-depth", "transformer-aan-depth"}, 0,
+                kMaxLayers);
+  requireWithin(config, {"transformer-dim-ffn", "transformer-decoder-dim-ffn"}, 0, kMaxWidth);
+  if (config.text("transformer-decoder-autoreg") == "average-attention")
+    requireWithin(config, {"transformer-dim-aan"}, 1, kMaxWidth);
+  for (const auto& [option, allowed] : {std::pair{"transformer-preprocess", "dnr"},
+                                        {"transformer-postprocess-emb", "dnr"},
+                                        {"transformer-postprocess", "danrh"},
+                                        {"transformer-postprocess-top", "danrh"}}) {
+    require<UsageError>(config.text(option).find_first_not_of(allowed) == std::string::npos,
+                        "{} is '{}', but may hold only the letters {}", config.mention(option), config.text(option),
+                        allowed);
+  }
+  const size_t tied = config.list("transformer-tied-layers").size();
+  require<UsageError>(tied == 0 || tied == static_cast<size_t>(config.integer("dec-depth")),
+                      "{} needs a number for each of the {} layers of dec-depth, but has {}",
+                      config.mention("transformer-tied-layers"), config.integer("dec-depth"), tied);
+}
+
+void checkRecurrent(const Config& config) {
+  requireWithin(config, {"dim-rnn"}, 1, kMaxWidth);
+  requireWithin(config, {"enc-cell-depth", "dec-cell-base-depth", "dec-cell-high-depth"}, 1, kMaxCells);
+  if (config.text("type") != "amun") return;
+  for (const auto& [option, only] : {std::pair{"enc-depth", "1"},
+                                     {"dec-depth", "1"},
+                                     {"enc-cell", "gru"},
+                                     {"dec-cell", "gru"},
+                                     {"enc-cell-depth", "1"},
+                                     {"dec-cell-base-depth", "2"},
+                                     {"dec-cell-high-depth", "1"},
+                                     {"skip", "false"}}) {
+    require<UsageError>(
+        config.text(option) == only, "{} is {}, but type amun{} allows only {}; set type to s2s or transformer",
+        config.mention(option), config.text(option), config.isSet("type") ? "" : ", the default,", only);
+  }
+}
+
+/// Streams that share a table need vocabularies of one size.
+void checkSharedTables(const Config& config, const ModelSettings& model) {
+  const Values& paths = config.list("vocabs");
+  const size_t sharing = model.tieSource ? paths.size() : model.sharedEncoder ? 2 : 1;
+  for (size_t stream = 1; stream < sharing; ++stream) {
+    require<UsageError>(
+        wantedVocabularySize(config, stream) == wantedVocabularySize(config, 0),
+        "tied embeddings need vocabularies of one size, but {} has {} tokens and {} has {}; use one for both", paths[0],
+        wantedVocabularySize(config, 0), paths[stream], wantedVocabularySize(config, stream));
+  }
+}
+
 }  // namespace
 
 Architecture::Architecture(Config& config, const NpzReader* file, bool usesStoredOptions)
@@ -48,8 +191,12 @@ Architecture::Architecture(Config& config, const NpzReader* file, bool usesStore
           (file == nullptr || file->contains(kGrownVocabularyMember) || file->contains(kGrowthStateMember))) {
   if (file != nullptr) {
     const std::vector<std::string> names = file->names();
-    outputStoredByColumns_ = std::any_of(
-        names.begin(), names.end(), [](const std::string& name) { return name.ends_with("decoder_ff_logit_out_W"); });
+    // A checkpoint puts a prefix in front of each name.
+    const auto holds = [&](std::string_view tensor) {
+      return std::any_of(names.begin(), names.end(), [&](const std::string& name) { return name.ends_with(tensor); });
+    };
+    outputStoredByColumns_ = holds("decoder_ff_logit_out_W") || holds("decoder_ff_logit_l2_W") || holds("ff_logit_W");
+    hasS2sNames_ = holds("decoder_cell1_U");
     if (file->contains(kGrownVocabularyMember)) {
       grownVocabulary_ = file->text(kGrownVocabularyMember, kMaxVocabularyBytes);
       sizesFrom_ = file->path();
@@ -87,26 +234,14 @@ void Architecture::adopt(const NpzReader& file) {
 }
 
 void Architecture::check() const {
-  require<UsageError>(config_.text("type") == "transformer", "{} is '{}'{}, but Verso implements only 'transformer'",
-                      config_.mention("type"), config_.text("type"), config_.isSet("type") ? "" : " by default");
-  require<UsageError>(config_.integer("dim-emb") % config_.integer("transformer-heads") == 0,
-                      "{} is {}, which does not divide dim-emb {}", config_.mention("transformer-heads"),
-                      config_.integer("transformer-heads"), config_.integer("dim-emb"));
-  const auto requireAtMost = [&](std::initializer_list<const char*> options, int limit) {
-    for (const char* option : options) {
-      require<UsageError>(config_.integer(option) <= limit, "{} is {}, but should be at most {}",
-                          config_.mention(option), config_.integer(option), limit);
-    }
-  };
-  requireAtMost({"enc-depth", "dec-depth", "transformer-ffn-depth", "transformer-decoder-ffn-depth"}, kMaxLayers);
-  requireAtMost({"dim-emb", "transformer-dim-ffn", "transformer-decoder-dim-ffn"}, kMaxWidth);
-  for (const auto& [option, allowed] : {std::pair{"transformer-preprocess", "dnr"},
-                                        {"transformer-postprocess-emb", "dnr"},
-                                        {"transformer-postprocess", "danrh"},
-                                        {"transformer-postprocess-top", "danrh"}}) {
-    require<UsageError>(config_.text(option).find_first_not_of(allowed) == std::string::npos,
-                        "{} is '{}', but may hold only the letters {}", config_.mention(option), config_.text(option),
-                        allowed);
+  const ModelType& type = typeOf(config_);
+  requireWithin(config_, {"enc-depth", "dec-depth"}, 1, kMaxLayers);
+  requireWithin(config_, {"dim-emb"}, 1, kMaxWidth);
+  if (type.encoder == Family::Transformer) checkTransformer(config_);
+  if (type.decoder == Family::Recurrent) checkRecurrent(config_);
+  if (config_.command() == kTrain && config_.flag("growing-vocabulary")) {
+    require<UsageError>(type.sources == 1 && type.name != "amun", "{} needs type transformer or s2s, not {}",
+                        config_.mention("growing-vocabulary"), type.name);
   }
 }
 
@@ -131,9 +266,9 @@ Vocabularies Architecture::loadVocabularies() {
   Values sizes;
   for (size_t stream = 0; stream < paths.size(); ++stream) {
     const int wanted = wantedVocabularySize(config_, stream);
-    const bool shared = stream > 0 && grownVocabulary_.empty() && paths[stream] == paths[0] &&
-                        wanted == wantedVocabularySize(config_, 0);
-    vocabularies.push_back(shared        ? vocabularies[0]
+    size_t same = grownVocabulary_.empty() ? 0 : stream;
+    while (paths[same] != paths[stream] || wantedVocabularySize(config_, same) != wanted) ++same;
+    vocabularies.push_back(same < stream ? vocabularies[same]
                            : stream == 0 ? loadSourceVocabulary(paths[0], wanted)
                                          : loadVocabulary(paths[stream], wanted));
     const int size = vocabularies.back()->size();
@@ -146,26 +281,30 @@ Vocabularies Architecture::loadVocabularies() {
   return vocabularies;
 }
 
+Activation Architecture::activation(std::string_view option) const {
+  return config_.choice<Activation>(option, {{"", Activation::None},
+                                             {"relu", Activation::Relu},
+                                             {"swish", Activation::Swish},
+                                             {"gelu", oldVersion_.empty() ? Activation::Gelu : Activation::QuickGelu},
+                                             {"sigmoid", Activation::Sigmoid}});
+}
+
 ModelSettings Architecture::settings() const {
   const Config& config = config_;
+  const ModelType& type = typeOf(config);
   const auto forDecoder = [&](const std::string& name) {
     const int own = config.integer("transformer-decoder-" + name);
     return own > 0 ? own : config.integer("transformer-" + name);
   };
   ModelSettings model{
-      .sourceVocabulary = wantedVocabularySize(config, 0),
-      .targetVocabulary = wantedVocabularySize(config, 1),
+      .sourceVocabulary = type.sources > 0 ? wantedVocabularySize(config, 0) : 0,
+      .targetVocabulary = wantedVocabularySize(config, type.sources),
       .width = config.integer("dim-emb"),
       .heads = config.integer("transformer-heads"),
       .encoder = {config.integer("enc-depth"), config.integer("transformer-dim-ffn"),
-                  config.integer("transformer-ffn-depth")},
-      .decoder = {config.integer("dec-depth"), forDecoder("dim-ffn"), forDecoder("ffn-depth")},
-      .activation = config.choice<Activation>("transformer-ffn-activation",
-                                              {{"", Activation::None},
-                                               {"relu", Activation::Relu},
-                                               {"swish", Activation::Swish},
-                                               {"gelu", oldVersion_.empty() ? Activation::Gelu : Activation::QuickGelu},
-                                               {"sigmoid", Activation::Sigmoid}}),
+                  config.integer("transformer-ffn-depth"), type.encoder},
+      .decoder = {config.integer("dec-depth"), forDecoder("dim-ffn"), forDecoder("ffn-depth"), type.decoder},
+      .activation = activation("transformer-ffn-activation"),
       .preprocess = config.text("transformer-preprocess"),
       .postprocess = config.text("transformer-postprocess"),
       .postprocessEmbeddings = config.text("transformer-postprocess-emb"),
@@ -176,24 +315,40 @@ ModelSettings Architecture::settings() const {
       .outputStoredByColumns = outputStoredByColumns_,
       .attentionProjection = !config.flag("transformer-no-projection"),
       .positions = !config.flag("transformer-disable-position-embeddings"),
-      .depthScaling = config.flag("transformer-depth-scaling")};
-  require<UsageError>(
-      !model.tieSource || model.sourceVocabulary == model.targetVocabulary,
-      "tied embeddings need vocabularies of one size, but {} has {} tokens and {} has {}; use one for both",
-      config.list("vocabs")[0], model.sourceVocabulary, config.list("vocabs")[1], model.targetVocabulary);
-  if (config.command() != kTrain) {
-    if (!config.text("alignment").empty()) model.alignmentLayer = alignmentLayer(config);
-  } else {
+      .depthScaling = config.flag("transformer-depth-scaling"),
+      .alignmentLayer = alignmentLayer(config),
+      .sources = type.sources,
+      .secondSourceVocabulary = type.sources > 1 ? wantedVocabularySize(config, 1) : 0,
+      .sharedEncoder = type.name.starts_with("shared-"),
+      .amunNames = type.name == "amun" && !hasS2sNames_,
+      .lookBack =
+          config.choice<LookBackKind>("transformer-decoder-autoreg", {{"self-attention", LookBackKind::SelfAttention},
+                                                                      {"average-attention", LookBackKind::Average},
+                                                                      {"rnn", LookBackKind::Recurrent}}),
+      .pools = config.flag("transformer-pool"),
+      .average = {config.integer("transformer-dim-aan"), config.integer("transformer-aan-depth"),
+                  activation("transformer-aan-activation"), !config.flag("transformer-aan-nogate")},
+      .recurrent = recurrentSettings(config)};
+  for (const std::string& number : config.list("transformer-tied-layers"))
+    model.tiedLayers.push_back(std::stoi(number));
+  checkSharedTables(config, model);
+  if (config.command() == kTrain) {
     model.exactNormGradient = config.text("norm-gradient") == "exact";
-    model.dropout = {config.number("dropout-src"), config.number("dropout-trg"), config.number("transformer-dropout"),
-                     config.number("transformer-dropout-attention"), config.number("transformer-dropout-ffn")};
+    model.dropout = {config.number("dropout-src"),
+                     config.number("dropout-trg"),
+                     config.number("transformer-dropout"),
+                     config.number("transformer-dropout-attention"),
+                     config.number("transformer-dropout-ffn"),
+                     config.number("dropout-rnn")};
   }
   return model;
 }
 
 std::string Architecture::toYaml(int sourceVocabulary) const {
   Config current = config_;
-  current.set("dim-vocabs", {std::to_string(sourceVocabulary), config_.list("dim-vocabs")[1]}, "");
+  Values sizes = config_.list("dim-vocabs");
+  sizes[0] = std::to_string(sourceVocabulary);
+  current.set("dim-vocabs", sizes, "");
   // An old version stays with its weights, since it says which gelu they were trained with.
   const std::string version =
       oldVersion_.empty() ? kMarianVersion : oldVersion_.substr(0, oldVersion_.find_first_not_of("v.0123456789"));
@@ -202,8 +357,7 @@ std::string Architecture::toYaml(int sourceVocabulary) const {
 }
 
 size_t textStreams(const Config& config) {
-  const std::string& type = config.text("type");
-  return type.starts_with("lm") ? 1 : type.find("multi-") != std::string::npos ? 3 : 2;
+  return typeOf(config).sources + 1;
 }
 
 const Values& oneForEachStream(const Config& config, std::string_view option) {

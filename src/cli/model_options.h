@@ -18,7 +18,7 @@ class Architecture {
   /// Whether the source needs no vocabulary file, because its vocabulary grows: from nothing, or on from the model's.
   bool growsWithoutFile() const { return growsWithoutFile_; }
 
-  /// Loads the two vocabularies, checks them against the file's sizes, and notes their sizes in dim-vocabs.
+  /// Loads a vocabulary for each stream, checks them against the file's sizes, and notes their sizes in dim-vocabs.
   Vocabularies loadVocabularies();
 
   /// These follow loadVocabularies.
@@ -28,6 +28,7 @@ class Architecture {
  private:
   void adopt(const NpzReader& file);
   void check() const;
+  Activation activation(std::string_view option) const;
   std::shared_ptr<const Vocabulary> loadSourceVocabulary(const std::string& path, int size) const;
 
   Config& config_;
@@ -36,6 +37,7 @@ class Architecture {
   std::string grownVocabulary_;  ///< The text of the source vocabulary, if the file has one.
   bool growsWithoutFile_;
   bool outputStoredByColumns_ = false;
+  bool hasS2sNames_ = false;  ///< Marian also reads an amun model under those.
 };
 
 /// How many streams of text the model's type has: its sources, and the target.

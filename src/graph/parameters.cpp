@@ -12,41 +12,92 @@ namespace {
 /// Keeps every block aligned in 16-bit buffers too.
 constexpr int64_t kBlockElements = kAlignment / 2;
 
+std::vector<Parameters::Piece> equalPieces(const std::vector<std::string>& names, int64_t outputs) {
+  std::vector<Parameters::Piece> pieces;
+  pieces.reserve(names.size());
+  for (const std::string& name : names) pieces.push_back({name, outputs});
+  return pieces;
+}
+
 }  // namespace
 
 const Parameter& Parameters::matrices(const std::vector<std::string>& names, int64_t inputs, int64_t outputs,
                                       float gain, Role role) {
-  const float bound = gain * std::sqrt(6.0F / static_cast<float>(inputs + outputs));
-  return declare(names, {.role = role, .transposed = true, .rows = outputs, .cols = inputs, .initialBound = bound});
+  return stacked(equalPieces(names, outputs), inputs, gain, role);
 }
 
 const Parameter& Parameters::vectors(const std::vector<std::string>& names, int64_t size, float initial) {
-  return declare(names, {.role = Role::Vector, .rows = 1, .cols = size, .initialCenter = initial});
+  return joined(equalPieces(names, size), initial);
+}
+
+const Parameter& Parameters::stacked(const std::vector<Piece>& pieces, int64_t inputs, float gain, Role role) {
+  std::vector<std::pair<std::string, Part>> parts;
+  for (const auto& [name, outputs] : pieces) {
+    const float bound = gain * std::sqrt(6.0F / static_cast<float>(inputs + outputs));
+    parts.emplace_back(name,
+                       Part{.role = role, .transposed = true, .rows = outputs, .cols = inputs, .initialBound = bound});
+  }
+  return declare(parts);
+}
+
+const Parameter& Parameters::joined(const std::vector<Piece>& pieces, float initial) {
+  std::vector<std::pair<std::string, Part>> parts;
+  parts.reserve(pieces.size());
+  for (const auto& [name, outputs] : pieces)
+    parts.emplace_back(name, Part{.role = Role::Vector, .rows = 1, .cols = outputs, .initialCenter = initial});
+  return declare(parts);
 }
 
 const Parameter& Parameters::table(const std::string& name, int64_t rows, int64_t width, Role role) {
   const float bound = std::sqrt(3.0F / static_cast<float>(width));
-  return declare({name}, {.role = role, .rows = rows, .cols = width, .initialBound = bound});
+  return declare({{name, {.role = role, .rows = rows, .cols = width, .initialBound = bound}}});
 }
 
-const Parameter& Parameters::declare(const std::vector<std::string>& names, const Part& part) {
-  if (const auto known = blocksByName_.find(names.front()); known != blocksByName_.end()) {
+const Parameter& Parameters::identity(const std::string& name, int64_t size) {
+  return declare(
+      {{name, {.role = Role::Hidden, .transposed = true, .rows = size, .cols = size, .startsAsIdentity = true}}});
+}
+
+const Parameter& Parameters::declare(const std::vector<std::pair<std::string, Part>>& parts) {
+  const auto& [firstName, first] = parts.front();
+  if (const auto known = blocksByName_.find(firstName); known != blocksByName_.end()) {
     Part& shared = *known->second->parts.front();
-    require(shared.rows == part.rows && shared.cols == part.cols,
-            "{} cannot be shared between the shapes [{}, {}] and [{}, {}]", names.front(), shared.rows, shared.cols,
-            part.rows, part.cols);
-    if (part.role == Role::Output) shared.role = Role::Output;
+    require(shared.rows == first.rows && shared.cols == first.cols,
+            "{} cannot be shared between the shapes [{}, {}] and [{}, {}]", firstName, shared.rows, shared.cols,
+            first.rows, first.cols);
+    if (first.role == Role::Output) shared.role = Role::Output;
     return known->second->parameter;
   }
-  Block& block = blocks_.emplace_back(Block{.names = names, .joinsRows = part.role != Role::Vector});
-  for (const std::string& name : names) block.parts.push_back(&(parts_[name] = part));
-  blocksByName_[names.front()] = &block;
+  Block& block = blocks_.emplace_back(Block{.joinsRows = first.role != Role::Vector});
+  for (const auto& [name, part] : parts) {
+    block.names.push_back(partName(name));
+    block.parts.push_back(&(parts_[partName(name)] = part));
+    blocksByName_[name] = &block;
+  }
   return block.parameter;
+}
+
+std::string Parameters::partName(const std::string& declaredName) const {
+  const auto renamed = dialect_.names.find(declaredName);
+  return renamed != dialect_.names.end() ? renamed->second : declaredName;
+}
+
+std::vector<std::string> Parameters::inDeclaredOrder() const {
+  std::vector<std::string> names;
+  names.reserve(blocksByName_.size());
+  for (const auto& [name, block] : blocksByName_) names.push_back(partName(name));
+  return names;
+}
+
+int64_t Parameters::Block::size() const {
+  int64_t weights = 0;
+  for (const Part* part : parts) weights += part->rows * part->cols;
+  return weights;
 }
 
 int64_t Parameters::count() const {
   int64_t weights = 0;
-  for (const Block& block : blocks_) weights += block.rows() * block.cols();
+  for (const Block& block : blocks_) weights += block.size();
   return weights;
 }
 
@@ -117,6 +168,7 @@ std::vector<float> Parameters::initialValues(const Part& part, uint64_t key, int
   for (int64_t i = 0; i < count; ++i) {
     initial[i] = part.initialCenter + part.initialBound * (2 * random::uniform(random::key(key + i)) - 1);
   }
+  for (int64_t i = 0; part.startsAsIdentity && i < count; i += part.cols + 1) initial[i] = 1;
   return initial;
 }
 
@@ -130,7 +182,12 @@ void Parameters::initialise(uint64_t seed) {
 
 void Parameters::load(const NpzReader& file, const std::string& prefix) {
   for (const auto& [name, part] : parts_) {
-    readTensor(*backend_, file, {prefix + name, part.in(values(part.store)), part.transposed});
+    const Tensor place = part.in(values(part.store));
+    if (!dialect_.marker.empty() && part.role == Role::Vector && file.shapeOf(prefix + name).size() == 1) {
+      upload(*backend_, place, file.floats(prefix + name, {part.cols}));
+    } else {
+      readTensor(*backend_, file, {prefix + name, place, part.transposed});
+    }
   }
   show(values());
 }
@@ -138,6 +195,8 @@ void Parameters::load(const NpzReader& file, const std::string& prefix) {
 void Parameters::write(NpzWriter& file, const std::string& prefix, const Weights& weights) const {
   for (const auto& [name, part] : parts_)
     addTensor(*backend_, file, {prefix + name, part.in(weights[part.store]), part.transposed});
+  if (prefix.empty() && !dialect_.marker.empty())
+    file.addFloats(dialect_.marker, {1, 0}, [] { return std::vector<float>(); });
 }
 
 void Parameters::growTable(const std::string& name, int64_t rows) {

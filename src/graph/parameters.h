@@ -42,6 +42,7 @@ class Parameters {
     int64_t cols = 0;
     float initialCenter = 0;  ///< Initial values are uniform within this bound of this centre.
     float initialBound = 0;
+    bool startsAsIdentity = false;
     size_t store = 0;
     int64_t offset = 0;
 
@@ -59,6 +60,26 @@ class Parameters {
   /// Rows of `size` values, joined end to end.
   const Parameter& vectors(const std::vector<std::string>& names, int64_t size, float initial = 0);
   const Parameter& table(const std::string& name, int64_t rows, int64_t width, Role role);
+  const Parameter& identity(const std::string& name, int64_t size);
+
+  /// The same as `matrices` and `vectors`, for parts that differ in their number of outputs.
+  struct Piece {
+    std::string name;
+    int64_t outputs;
+  };
+  const Parameter& stacked(const std::vector<Piece>& pieces, int64_t inputs, float gain = 1, Role role = Role::Hidden);
+  const Parameter& joined(const std::vector<Piece>& pieces, float initial = 0);
+
+  /// How the files of another toolkit differ from Marian's own. They may also hold vectors as [size].
+  struct Dialect {
+    std::map<std::string, std::string> names;  ///< A declared name, and the one that its part gets.
+    std::string marker;                        ///< An empty tensor, by which Marian knows such a file.
+  };
+  /// Before anything is declared.
+  void setDialect(Dialect dialect) { dialect_ = std::move(dialect); }
+  std::string partName(const std::string& declaredName) const;
+  /// The names of all parts, in the bytewise order of those that they were declared with.
+  std::vector<std::string> inDeclaredOrder() const;
 
   /// For training, `gradientOf` says what each part needs. Vectors, and parts that are stacked with a trained one,
   /// get a dense gradient regardless.
@@ -97,8 +118,9 @@ class Parameters {
     std::vector<std::string> names;
     bool joinsRows;  ///< Otherwise its parts are joined end to end in one row.
 
-    int64_t rows() const { return parts[0]->rows * (joinsRows ? std::ssize(parts) : 1); }
-    int64_t cols() const { return parts[0]->cols * (joinsRows ? 1 : std::ssize(parts)); }
+    int64_t size() const;
+    int64_t rows() const { return joinsRows ? size() / cols() : 1; }
+    int64_t cols() const { return joinsRows ? parts[0]->cols : size(); }
   };
 
   struct Store {
@@ -106,12 +128,13 @@ class Parameters {
     std::unique_ptr<SparseGradient> sparseGradient;
   };
 
-  const Parameter& declare(const std::vector<std::string>& names, const Part& part);
+  const Parameter& declare(const std::vector<std::pair<std::string, Part>>& parts);
   void pointAt(const Weights& weights);
 
-  std::deque<Block> blocks_;  ///< A deque, since models keep references.
-  std::map<std::string, Block*> blocksByName_;
+  std::deque<Block> blocks_;                    ///< A deque, since models keep references.
+  std::map<std::string, Block*> blocksByName_;  ///< By the declared name of each part.
   std::map<std::string, Part> parts_;
+  Dialect dialect_;
   Backend* backend_ = nullptr;
   Type workingType_ = Type::Float32;
   std::vector<Store> stores_;

@@ -4,6 +4,9 @@
 
 namespace verso {
 
+/// Stands for a parameter that a model does not have.
+inline constexpr Parameter kAbsent;
+
 /// y = x W + b, with the parameters `prefix`_W`suffix` and `prefix`_b`suffix`. Several suffixes make one wide layer.
 class Linear {
  public:

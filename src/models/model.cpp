@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "models/transformer.h"
+#include "models/encoder_decoder.h"
 
 namespace verso {
 
+const Parameter& Model::declareTable(const std::string& name, int vocabulary, int width) {
+  tables_.push_back(parameters_.partName(name));
+  return parameters_.table(name, vocabulary, width, Parameters::Role::Lookup);
+}
+
 std::unique_ptr<Model> createModel(const ModelSettings& settings) {
-  return std::make_unique<Transformer>(settings);
+  return std::make_unique<EncoderDecoder>(settings);
 }
 
 void runInPasses(Graph& graph, Graph::Mode mode, const Batch& batch, int64_t parts,

@@ -17,8 +17,10 @@ struct Continuation {
 
 /// A row for each target token or hypothesis.
 struct Prediction {
-  Expr states;     ///< The input of the output layer.
-  Expr alignment;  ///< Attention to each source position, if the settings ask for it. It is kept for the host to read.
+  Expr states;  ///< The input of the output layer.
+  /// Attention to each position of the first source, if the settings ask for it: float32, with zeros beyond a
+  /// sentence's end. It is kept for the host to read, and a loss may give it a gradient.
+  Expr alignment;
 };
 
 /// What a model remembers between the steps of decoding one batch.
@@ -46,16 +48,28 @@ class Model {
   /// sentences' line numbers, so it does not depend on how a batch is divided.
   virtual Prediction predict(Graph& graph, const Batch& batch, uint64_t dropoutKey) const = 0;
 
-  /// Adds the encoder to an empty graph, which must run before the first step.
+  /// Adds the encoder to an empty graph, which must run before the first step. A language model reads only the
+  /// number of sentences from the batch.
   virtual std::unique_ptr<Decoding> startDecoding(Graph& graph, const Batch& sources) const = 0;
 
   virtual OutputLayer outputLayer() const = 0;
 
+  /// The name of the part that embeds a stream. The target is the last stream, and tied streams give the same name.
+  const std::string& tableOf(size_t stream) const { return tables_.at(stream); }
+
+  /// The names of all parts, in the order of the flat vectors in Marian's optimizer file.
+  std::vector<std::string> flatOrder() const { return parameters_.inDeclaredOrder(); }
+
+ protected:
+  /// Declares the embeddings of the next stream.
+  const Parameter& declareTable(const std::string& name, int vocabulary, int width);
+
  private:
   Parameters parameters_;
+  std::vector<std::string> tables_;
 };
 
-/// The source's embedding table, unless it is tied.
+/// The source's embedding table in every model whose vocabulary can grow.
 inline constexpr const char* kSourceTable = "encoder_Wemb";
 
 std::unique_ptr<Model> createModel(const ModelSettings& settings);

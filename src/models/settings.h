@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -7,10 +8,44 @@
 
 namespace verso {
 
+enum class Family : uint8_t { Transformer, Recurrent };
+
+/// How a token in a Transformer's decoder sees those before it.
+enum class LookBackKind : uint8_t { SelfAttention, Average, Recurrent };
+
+enum class CellType : uint8_t { Gru, NematusGru, MultiplicativeGru, Lstm, MultiplicativeLstm, Tanh, Relu, Sru, Ssru };
+
+enum class Directions : uint8_t {
+  Bidirectional,     ///< One stack runs forwards and one backwards.
+  Alternating,       ///< Both turn round after each layer.
+  BiUnidirectional,  ///< Only the first layer runs both ways.
+};
+
 struct StackSettings {
   int layers = 1;
   int feedForwardWidth = 2048;
   int feedForwardDepth = 2;
+  Family family = Family::Transformer;
+};
+
+struct AverageSettings {
+  int width = 2048;
+  int depth = 2;
+  Activation activation = Activation::Swish;
+  bool gated = true;
+};
+
+struct RecurrentSettings {
+  int width = 1024;  ///< Inside a Transformer, cells have the model's width instead.
+  Directions directions = Directions::Bidirectional;
+  CellType encoderCell = CellType::Gru;
+  CellType decoderCell = CellType::Gru;
+  int encoderCells = 1;  ///< In one time step of a layer of the encoder,
+  int baseCells = 2;     ///< of the decoder's first layer,
+  int highCells = 1;     ///< and of its other layers.
+  bool skip = false;
+  bool normalizes = false;
+  bool projects = false;  ///< A linear layer follows the cell of a Transformer.
 };
 
 struct DropoutRates {
@@ -19,6 +54,7 @@ struct DropoutRates {
   float letter = 0;  ///< Of the processing letter d.
   float attention = 0;
   float feedForward = 0;
+  float recurrent = 0;
 };
 
 struct ModelSettings {
@@ -46,6 +82,17 @@ struct ModelSettings {
   bool exactNormGradient = false;
   DropoutRates dropout;
   int alignmentLayer = 0;  ///< The decoder layer, from 1, whose attention to the source is reported; 0 is none.
+
+  int sources = 1;  ///< From 0, for a language model, to 2.
+  int secondSourceVocabulary = 0;
+  bool sharedEncoder = false;  ///< Both sources go through the same weights.
+  bool amunNames = false;
+
+  LookBackKind lookBack = LookBackKind::SelfAttention;
+  std::vector<int> tiedLayers;  ///< For each layer of a Transformer's decoder, the number in its weights' names.
+  bool pools = false;           ///< The first token of a source stands in for attention to it.
+  AverageSettings average;
+  RecurrentSettings recurrent;
 };
 
 }  // namespace verso

@@ -2,107 +2,130 @@
 
 #include <cmath>
 
+#include "models/transformer_layers.h"
+
 namespace verso {
 namespace {
 
-using Role = Parameters::Role;
-
-constexpr Parameter kAbsent;
-
-std::string tableName(const ModelSettings& settings, const std::string& stack) {
-  return settings.tieSource ? "Wemb" : stack + "_Wemb";
+/// Layers with the same `number` share their weights.
+LayerScope layerScope(Parameters& parameters, const ModelSettings& settings, const std::string& stack, int depth,
+                      int number) {
+  return {parameters, settings, stack + "_l" + std::to_string(number),
+          settings.depthScaling ? 1.0F / std::sqrt(static_cast<float>(depth)) : 1.0F};
 }
 
-Rows rowsOf(Graph& graph, const Sentences& sentences, const InputTokens& input) {
-  return {ops::Groups::of(graph, sentences.offsets), graph.training() ? graph.indices(input.keys) : Expr{}};
+/// The letters below and above the layers of a stack.
+struct Ends {
+  Letters afterEmbedding;
+  Letters afterTop;
+
+  Ends(Parameters& parameters, const ModelSettings& settings, const std::string& stack)
+      : afterEmbedding(parameters, settings, settings.postprocessEmbeddings, Letters::Place::Before, stack + "_emb"),
+        afterTop(parameters, settings, settings.postprocessTop, Letters::Place::After, stack + "_top") {}
+};
+
+class TransformerEncoder final : public Encoder {
+ public:
+  TransformerEncoder(Parameters& parameters, const ModelSettings& settings, const std::string& name)
+      : width_(settings.width), ends_(parameters, settings, name) {
+    for (int depth = 1; depth <= settings.encoder.layers; ++depth) {
+      const LayerScope layer = layerScope(parameters, settings, name, depth, depth);
+      layers_.push_back(
+          {SelfAttention(layer.within("self"), /*causal=*/false), FeedForward(layer.within("ffn"), settings.encoder)});
+    }
+  }
+
+  int width() const override { return width_; }
+
+  Expr operator()(Graph& graph, const Expr& embedded, const Rows& rows) const override {
+    Expr x = ends_.afterEmbedding(graph, rows.tokenKeys, embedded);
+    for (const Layer& layer : layers_) {
+      x = layer.selfAttention(graph, x, rows, {});
+      x = layer.feedForward(graph, x, rows);
+    }
+    return ends_.afterTop(graph, rows.tokenKeys, x, embedded);
+  }
+
+ private:
+  struct Layer {
+    SelfAttention selfAttention;
+    FeedForward feedForward;
+  };
+
+  int width_;
+  Ends ends_;
+  std::vector<Layer> layers_;
+};
+
+std::unique_ptr<LookBack> makeLookBack(const LayerScope& layer) {
+  return std::make_unique<SelfAttention>(layer.within("self"), /*causal=*/true);
 }
+
+std::unique_ptr<LookAcross> makeLookAcross(const LayerScope& layer, int source) {
+  const LayerScope scope = layer.within(source == 0 ? "context" : "context_enc" + std::to_string(source + 1));
+  return std::make_unique<CrossAttention>(scope);
+}
+
+class TransformerDecoder final : public Decoder {
+ public:
+  TransformerDecoder(Parameters& parameters, const ModelSettings& settings)
+      : alignmentLayer_(settings.alignmentLayer), ends_(parameters, settings, "decoder") {
+    for (int depth = 1; depth <= settings.decoder.layers; ++depth) {
+      const int number = settings.tiedLayers.empty() ? depth : settings.tiedLayers.at(depth - 1);
+      const LayerScope layer = layerScope(parameters, settings, "decoder", depth, number);
+      std::unique_ptr<LookBack> lookBack = makeLookBack(layer);
+      std::vector<std::unique_ptr<LookAcross>> lookAcross(settings.sources);
+      for (int source = 0; source < settings.sources; ++source) lookAcross[source] = makeLookAcross(layer, source);
+      layers_.push_back(
+          {std::move(lookBack), std::move(lookAcross), FeedForward(layer.within("ffn"), settings.decoder)});
+    }
+  }
+
+  /// One view for each layer.
+  std::vector<Expr> read(Graph& graph, size_t source, const Expr& encoded, const Rows& rows) const override {
+    std::vector<Expr> views;
+    views.reserve(layers_.size());
+    for (const Layer& layer : layers_) views.push_back(layer.lookAcross[source]->read(graph, encoded, rows));
+    return views;
+  }
+
+  Prediction operator()(Graph& graph, const Expr& embedded, const Rows& rows, const std::vector<Source>& sources,
+                        History* history) const override {
+    Expr x = ends_.afterEmbedding(graph, rows.tokenKeys, embedded);
+    Expr alignment;
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      x = (*layers_[i].lookBack)(graph, x, rows, {history, i});
+      for (size_t k = 0; k < sources.size(); ++k) {
+        const bool aligns = k == 0 && static_cast<int>(i) + 1 == alignmentLayer_;
+        x = (*layers_[i].lookAcross[k])(graph, x, rows, {sources[k].views[i], sources[k].sentences.groups},
+                                        aligns ? &alignment : nullptr);
+      }
+      x = layers_[i].feedForward(graph, x, rows);
+    }
+    return {ends_.afterTop(graph, rows.tokenKeys, x, embedded), alignment};
+  }
+
+ private:
+  struct Layer {
+    std::unique_ptr<LookBack> lookBack;
+    std::vector<std::unique_ptr<LookAcross>> lookAcross;  ///< For each source.
+    FeedForward feedForward;
+  };
+
+  int alignmentLayer_;
+  Ends ends_;
+  std::vector<Layer> layers_;
+};
 
 }  // namespace
 
-template <class Layer>
-Transformer::Stack<Layer> Transformer::declareStack(const std::string& name, int vocabulary, float wordDropout) {
-  const Parameter& table = parameters().table(tableName(settings_, name), vocabulary, settings_.width, Role::Lookup);
-  return {{table, settings_.positions, wordDropout},
-          {parameters(), settings_, settings_.postprocessEmbeddings, Letters::Place::Before, name + "_emb"},
-          {parameters(), settings_, settings_.postprocessTop, Letters::Place::After, name + "_top"},
-          {}};
+std::unique_ptr<Encoder> makeTransformerEncoder(Parameters& parameters, const ModelSettings& settings,
+                                                const std::string& name) {
+  return std::make_unique<TransformerEncoder>(parameters, settings, name);
 }
 
-LayerScope Transformer::layerScope(const std::string& stack, int depth) {
-  return {parameters(), settings_, stack + "_l" + std::to_string(depth),
-          settings_.depthScaling ? 1.0F / std::sqrt(static_cast<float>(depth)) : 1.0F};
-}
-
-Transformer::Transformer(ModelSettings settings)
-    : settings_(std::move(settings)),
-      encoder_(declareStack<EncoderLayer>("encoder", settings_.sourceVocabulary, settings_.dropout.sourceWords)),
-      decoder_(declareStack<DecoderLayer>("decoder", settings_.targetVocabulary, settings_.dropout.targetWords)) {
-  for (int depth = 1; depth <= settings_.encoder.layers; ++depth) {
-    const LayerScope layer = layerScope("encoder", depth);
-    encoder_.layers.push_back(
-        {SelfAttention(layer.within("self")), FeedForward(layer.within("ffn"), settings_.encoder)});
-  }
-  for (int depth = 1; depth <= settings_.decoder.layers; ++depth) {
-    const LayerScope layer = layerScope("decoder", depth);
-    decoder_.layers.push_back({SelfAttention(layer.within("self")), CrossAttention(layer.within("context")),
-                               FeedForward(layer.within("ffn"), settings_.decoder)});
-  }
-
-  const std::string output = "decoder_ff_logit_out";
-  const int words = settings_.targetVocabulary;
-  if (settings_.outputStoredByColumns && !settings_.tieOutput) {
-    outputWeights_ = &parameters().matrices({output + "_W"}, settings_.width, words, 1, Role::Output);
-  } else {
-    const std::string name = settings_.tieOutput ? tableName(settings_, "decoder") : output + "_Wt";
-    outputWeights_ = &parameters().table(name, words, settings_.width, Role::Output);
-  }
-  outputBias_ = settings_.outputBias ? &parameters().vectors({output + "_b"}, words) : &kAbsent;
-}
-
-std::vector<Memory> Transformer::encode(Graph& graph, const Batch& batch, uint64_t dropoutKey) const {
-  const InputTokens input = InputTokens::source(batch, 0, dropoutKey);
-  const Rows rows = rowsOf(graph, batch.streams[0], input);
-
-  const Expr embedded = encoder_.embedding(graph, input);
-  Expr x = encoder_.afterEmbedding(graph, rows.tokenKeys, embedded);
-  for (const EncoderLayer& layer : encoder_.layers) {
-    x = layer.selfAttention(graph, x, rows, /*causal=*/false);
-    x = layer.feedForward(graph, x, rows);
-  }
-  x = encoder_.afterTop(graph, rows.tokenKeys, x, embedded);
-
-  std::vector<Memory> source;
-  source.reserve(decoder_.layers.size());
-  for (const DecoderLayer& layer : decoder_.layers) {
-    source.push_back({layer.crossAttention.keysAndValues(graph, x), rows.sentences});
-  }
-  return source;
-}
-
-Prediction Transformer::decode(Graph& graph, const InputTokens& input, const Rows& rows,
-                               const std::vector<Memory>& source, const LookBack& lookBack) const {
-  const Expr embedded = decoder_.embedding(graph, input);
-  Expr x = decoder_.afterEmbedding(graph, rows.tokenKeys, embedded);
-  Expr alignment;
-  for (size_t i = 0; i < decoder_.layers.size(); ++i) {
-    x = lookBack(i, x);
-    if (static_cast<int>(i) + 1 == settings_.alignmentLayer) {
-      alignment = decoder_.layers[i].crossAttention.alignment(graph, x, rows, source[i]);
-      graph.keep(alignment);
-    }
-    x = decoder_.layers[i].crossAttention(graph, x, rows, source[i]);
-    x = decoder_.layers[i].feedForward(graph, x, rows);
-  }
-  return {decoder_.afterTop(graph, rows.tokenKeys, x, embedded), alignment};
-}
-
-Prediction Transformer::predict(Graph& graph, const Batch& batch, uint64_t dropoutKey) const {
-  const std::vector<Memory> source = encode(graph, batch, dropoutKey);
-  const InputTokens input = InputTokens::shiftedTarget(batch, dropoutKey);
-  const Rows rows = rowsOf(graph, batch.target(), input);
-  return decode(graph, input, rows, source, [&](size_t layer, const Expr& x) {
-    return decoder_.layers[layer].selfAttention(graph, x, rows, /*causal=*/true);
-  });
+std::unique_ptr<Decoder> makeTransformerDecoder(Parameters& parameters, const ModelSettings& settings) {
+  return std::make_unique<TransformerDecoder>(parameters, settings);
 }
 
 }  // namespace verso

@@ -23,22 +23,30 @@ Expr AttentionSublayer::attend(Graph& graph, const Expr& x, const Rows& rows, co
   return after_(graph, rows.tokenKeys, y, x);
 }
 
-Expr SelfAttention::operator()(Graph& graph, const Expr& x, const Rows& rows, bool causal) const {
+Expr SelfAttention::operator()(Graph& graph, const Expr& x, const Rows& rows, const Past& past) const {
   const Expr qkv = project(graph, x, rows);
-  return attend(graph, x, rows, qkv, rows.sentences, {qkv, rows.sentences}, causal);
+  // A hypothesis's history holds nothing from the future, so a step needs no mask.
+  const Memory memory =
+      past ? past.history->extend(graph, past.layer, qkv, 2 * settings_.width) : Memory{qkv, rows.runs.groups};
+  return attend(graph, x, rows, qkv, rows.runs.groups, memory, causal_ && !past);
 }
 
 CrossAttention::CrossAttention(const LayerScope& scope)
     : AttentionSublayer(scope, {"q"}),
       keysAndValues_(scope.linear({"k", "v"}, scope.settings.width, scope.settings.width)) {}
 
-Expr CrossAttention::operator()(Graph& graph, const Expr& x, const Rows& rows, const Memory& source) const {
-  return attend(graph, x, rows, project(graph, x, rows), rows.sentences, source, false);
+Expr CrossAttention::read(Graph& graph, const Expr& encoded, const Rows& /*rows*/) const {
+  return keysAndValues_(graph, encoded);
 }
 
-Expr CrossAttention::alignment(Graph& graph, const Expr& x, const Rows& rows, const Memory& source) const {
-  return ops::alignment(graph, project(graph, x, rows), source.keysAndValues, settings_.width,
-                        {rows.sentences, source.keys, settings_.heads});
+Expr CrossAttention::operator()(Graph& graph, const Expr& x, const Rows& rows, const Memory& source,
+                                Expr* alignment) const {
+  const Expr queries = project(graph, x, rows);
+  if (alignment != nullptr) {
+    *alignment = ops::alignment(graph, queries, source.keysAndValues, settings_.width,
+                                {rows.sentences.groups, source.keys, settings_.heads});
+  }
+  return attend(graph, x, rows, queries, rows.sentences.groups, source, false);
 }
 
 FeedForward::FeedForward(const LayerScope& scope, const StackSettings& stack)

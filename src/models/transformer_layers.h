@@ -1,21 +1,10 @@
 #pragma once
 
+#include "models/history.h"
 #include "models/letters.h"
 
 // The sublayers of a Transformer. Each computes post(f(pre(x)), x).
 namespace verso {
-
-/// How the rows of an activation are arranged.
-struct Rows {
-  ops::Groups sentences;
-  Expr tokenKeys;  ///< For dropout.
-};
-
-/// Keys and values, side by side, and which of them each group of queries sees.
-struct Memory {
-  Expr keysAndValues;
-  ops::Groups keys;
-};
 
 /// What the constructors of one layer's sublayers share.
 struct LayerScope {
@@ -36,17 +25,36 @@ struct LayerScope {
   }
 };
 
-class AttentionSublayer {
+/// The sublayer through which a token sees the others of its sentence: in a decoder, those before it.
+class LookBack {
  public:
+  virtual ~LookBack() = default;
+  virtual Expr operator()(Graph& graph, const Expr& x, const Rows& rows, const Past& past) const = 0;
+};
+
+/// The sublayer through which a target token sees a source.
+class LookAcross {
+ public:
+  virtual ~LookAcross() = default;
+
+  /// The part that depends on the source alone. It comes back in `source`.
+  virtual Expr read(Graph& graph, const Expr& encoded, const Rows& rows) const = 0;
+  /// Also sets `alignment`, unless that is null.
+  virtual Expr operator()(Graph& graph, const Expr& x, const Rows& rows, const Memory& source,
+                          Expr* alignment) const = 0;
+};
+
+/// What the two kinds of attention share.
+class AttentionSublayer {
+ protected:
+  AttentionSublayer(const LayerScope& scope, const std::vector<std::string>& projections);
+
   /// x -> Q, or x -> Q K V for self-attention.
   Expr project(Graph& graph, const Expr& x, const Rows& rows) const;
 
   /// The rest of the sublayer. Queries come in `groups`, each of which attends to its own keys.
   Expr attend(Graph& graph, const Expr& x, const Rows& rows, const Expr& projected, const ops::Groups& groups,
               const Memory& memory, bool causal) const;
-
- protected:
-  AttentionSublayer(const LayerScope& scope, const std::vector<std::string>& projections);
 
   const ModelSettings& settings_;
 
@@ -57,21 +65,22 @@ class AttentionSublayer {
   Letters after_;
 };
 
-class SelfAttention : public AttentionSublayer {
+class SelfAttention final : public LookBack, AttentionSublayer {
  public:
-  explicit SelfAttention(const LayerScope& scope) : AttentionSublayer(scope, {"q", "k", "v"}) {}
+  SelfAttention(const LayerScope& scope, bool causal) : AttentionSublayer(scope, {"q", "k", "v"}), causal_(causal) {}
 
-  /// Over whole sentences.
-  Expr operator()(Graph& graph, const Expr& x, const Rows& rows, bool causal) const;
+  Expr operator()(Graph& graph, const Expr& x, const Rows& rows, const Past& past) const override;
+
+ private:
+  bool causal_;
 };
 
-class CrossAttention : public AttentionSublayer {
+class CrossAttention final : public LookAcross, AttentionSublayer {
  public:
   explicit CrossAttention(const LayerScope& scope);
 
-  Expr keysAndValues(Graph& graph, const Expr& encoded) const { return keysAndValues_(graph, encoded); }
-  Expr operator()(Graph& graph, const Expr& x, const Rows& rows, const Memory& source) const;
-  Expr alignment(Graph& graph, const Expr& x, const Rows& rows, const Memory& source) const;
+  Expr read(Graph& graph, const Expr& encoded, const Rows& rows) const override;
+  Expr operator()(Graph& graph, const Expr& x, const Rows& rows, const Memory& source, Expr* alignment) const override;
 
  private:
   Linear keysAndValues_;

@@ -6,7 +6,9 @@ namespace {
 using enum Kind;
 
 constexpr Option kModel[] = {
-    {"type", Text, "amun", kAll | kStored, "The architecture. It must be set, to transformer"},
+    {"type", Text, "amun", kAll | kStored,
+     "The architecture: transformer or s2s, either with multi- or shared-multi- in front, lm-transformer, lm, "
+     "transformer_s2s or amun"},
     {"ignore-model-config", Flag, "false", kAll | kOneOff,
      "Take the architecture from the options, not from the model file"},
     {"dim-vocabs", Count, "0 0", kAll | kStored | kList, "Vocabulary sizes; 0 takes the file's"},
@@ -42,25 +44,35 @@ constexpr Option kModel[] = {
     {"transformer-dropout-ffn", Fraction, "0", kTrain, "Dropout inside the feed-forward sublayers"},
     {"dropout-src", Fraction, "0", kTrain, "Dropout of whole source embeddings"},
     {"dropout-trg", Fraction, "0", kTrain, "Dropout of whole target embeddings"},
-    {"dropout-rnn", Fraction, "0", kTrain | kNoEffect},
-    {"dim-rnn", Count, "1024", kAll | kStored | kNoEffect},
-    {"enc-type", Text, "bidirectional", kAll | kStored | kNoEffect},
-    {"enc-cell", Text, "gru", kAll | kStored | kNoEffect},
-    {"enc-cell-depth", Count, "1", kAll | kStored | kNoEffect},
-    {"dec-cell", Text, "gru", kAll | kStored | kNoEffect},
-    {"dec-cell-base-depth", Count, "2", kAll | kStored | kNoEffect},
-    {"dec-cell-high-depth", Count, "1", kAll | kStored | kNoEffect},
-    {"skip", Flag, "false", kAll | kStored | kNoEffect},
-    {"layer-normalization", Flag, "false", kAll | kStored | kNoEffect},
-    {"transformer-rnn-projection", Flag, "false", kAll | kStored | kNoEffect},
-    {"transformer-dim-aan", Count, "2048", kAll | kStored | kNoEffect},
-    {"transformer-aan-depth", Count, "2", kAll | kStored | kNoEffect},
-    {"transformer-aan-activation", Text, "swish", kAll | kStored | kNoEffect},
-    {"transformer-aan-nogate", Flag, "false", kAll | kStored | kNoEffect},
+    {"transformer-decoder-autoreg", Text, "self-attention", kAll | kStored,
+     "How the decoder sees earlier tokens; rnn is one cell of type dec-cell", "self-attention|average-attention|rnn"},
+    {"transformer-rnn-projection", Flag, "false", kAll | kStored, "A linear layer follows that cell"},
+    {"transformer-dim-aan", Count, "2048", kAll | kStored, "Inner width of average attention"},
+    {"transformer-aan-depth", Count, "2", kAll | kStored, "Matrices in average attention"},
+    {"transformer-aan-activation", Text, "swish", kAll | kStored, "Activation between those matrices",
+     "relu|swish|gelu|sigmoid|"},
+    {"transformer-aan-nogate", Flag, "false", kAll | kStored, "Average attention has no gates"},
+    {"transformer-tied-layers", Count, "", kAll | kStored | kList,
+     "A number for each decoder layer; layers with the same one share their weights"},
+    {"transformer-pool", Flag, "false", kAll | kStored, "The first source token replaces attention to the source"},
     {"transformer-train-position-embeddings", Flag, "false", kAll | kStored | kNoEffect},
-    {"transformer-pool", Flag, "false", kAll | kStored | kRefused},
-    {"transformer-decoder-autoreg", Text, "self-attention", kAll | kStored | kRefused},
-    {"transformer-tied-layers", Count, "", kAll | kStored | kList | kRefused},
+};
+
+constexpr std::string_view kCells = "gru|lstm|tanh|relu|sru|ssru|mgru|mlstm|gru-nematus";
+
+constexpr Option kRecurrent[] = {
+    {"dim-rnn", Count, "1024", kAll | kStored, "Width of the recurrent states"},
+    {"enc-type", Text, "bidirectional", kAll | kStored, "Directions of the encoder's layers",
+     "bidirectional|alternating|bi-unidirectional"},
+    {"enc-cell", Text, "gru", kAll | kStored, "The encoder's cell", kCells},
+    {"enc-cell-depth", Count, "1", kAll | kStored, "Cells in one time step of an encoder layer"},
+    {"dec-cell", Text, "gru", kAll | kStored, "The decoder's cell", kCells},
+    {"dec-cell-base-depth", Count, "2", kAll | kStored, "Cells in one time step of the first decoder layer"},
+    {"dec-cell-high-depth", Count, "1", kAll | kStored, "Cells in one time step of the other decoder layers"},
+    {"skip", Flag, "false", kAll | kStored, "Residual connections between recurrent layers"},
+    {"layer-normalization", Flag, "false", kAll | kStored,
+     "Norms in the cells, and in the attention and dense layers of s2s"},
+    {"dropout-rnn", Fraction, "0", kTrain, "Dropout of what goes into the matrices of cells and of their attention"},
 };
 
 constexpr Option kForeign[] = {
@@ -111,7 +123,7 @@ constexpr Option kForeign[] = {
 }  // namespace
 
 std::vector<Topic> modelTopics() {
-  return {{"Model", kModel}, {"Models that Verso lacks", kForeign}};
+  return {{"Model", kModel}, {"Recurrent models", kRecurrent}, {"Models that Verso lacks", kForeign}};
 }
 
 }  // namespace verso::cli

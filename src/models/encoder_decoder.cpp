@@ -1,0 +1,142 @@
+#include "models/encoder_decoder.h"
+
+#include <numeric>
+
+#include "common/error.h"
+#include "models/linear.h"
+#include "models/transformer.h"
+
+namespace verso {
+namespace {
+
+/// Translations are about as long as their sources, so a few cached rows for each source token are often enough.
+constexpr int64_t kRowsPerSourceToken = 4;
+
+Rows wholeSentences(Graph& graph, const Sentences& sentences, const InputTokens& input) {
+  const Ranges ranges(graph, sentences.offsets);
+  if (!graph.training()) return {ranges, ranges};
+  return {ranges, ranges, input.keys, graph.indices(input.keys)};
+}
+
+}  // namespace
+
+EncoderDecoder::EncoderDecoder(ModelSettings settings) : settings_(std::move(settings)) {
+  require<UsageError>(settings_.decoder.family == Family::Transformer && !settings_.pools &&
+                          settings_.lookBack == LookBackKind::SelfAttention,
+                      "recurrent models, average attention and pooling are not implemented");
+  declareEmbeddings();
+  for (int source = 0; source < settings_.sources; ++source)
+    encoders_.push_back(makeTransformerEncoder(parameters(), settings_, encoderName(source)));
+  decoder_ = makeTransformerDecoder(parameters(), settings_);
+  declareOutputLayer();
+}
+
+std::string EncoderDecoder::encoderName(int source) const {
+  return settings_.sources == 1 || settings_.sharedEncoder ? "encoder" : "encoder" + std::to_string(source + 1);
+}
+
+std::string EncoderDecoder::tableName(const std::string& stack) const {
+  return settings_.tieSource ? "Wemb" : stack + "_Wemb";
+}
+
+void EncoderDecoder::declareEmbeddings() {
+  const auto add = [&](const std::string& name, const StackSettings& stack, int vocabulary, float wordDropout) {
+    embeddings_.emplace_back(declareTable(tableName(name), vocabulary, settings_.width),
+                             stack.family == Family::Transformer && settings_.positions, wordDropout);
+  };
+  for (int source = 0; source < settings_.sources; ++source) {
+    add(encoderName(source), settings_.encoder,
+        source == 0 ? settings_.sourceVocabulary : settings_.secondSourceVocabulary, settings_.dropout.sourceWords);
+  }
+  add("decoder", settings_.decoder, settings_.targetVocabulary, settings_.dropout.targetWords);
+}
+
+void EncoderDecoder::declareOutputLayer() {
+  constexpr auto kRole = Parameters::Role::Output;
+  const std::string output =
+      settings_.decoder.family == Family::Transformer ? "decoder_ff_logit_out" : "decoder_ff_logit_l2";
+  const int words = settings_.targetVocabulary;
+  if (settings_.outputStoredByColumns && !settings_.tieOutput) {
+    outputWeights_ = &parameters().matrices({output + "_W"}, settings_.width, words, 1, kRole);
+  } else {
+    outputWeights_ =
+        &parameters().table(settings_.tieOutput ? tableName("decoder") : output + "_Wt", words, settings_.width, kRole);
+  }
+  outputBias_ = settings_.outputBias ? &parameters().vectors({output + "_b"}, words) : &kAbsent;
+}
+
+std::vector<Source> EncoderDecoder::encode(Graph& graph, const Batch& batch, uint64_t dropoutKey) const {
+  require(batch.streams.size() >= encoders_.size(), "the model has {} sources, but got {}", encoders_.size(),
+          batch.streams.size());
+  std::vector<Source> sources;
+  for (size_t stream = 0; stream < encoders_.size(); ++stream) {
+    const InputTokens input = InputTokens::source(batch, stream, dropoutKey);
+    const Rows rows = wholeSentences(graph, batch.streams[stream], input);
+    const Expr encoded = (*encoders_[stream])(graph, embeddings_[stream](graph, input), rows);
+    sources.push_back({rows.sentences, decoder_->read(graph, stream, encoded, rows)});
+  }
+  return sources;
+}
+
+Prediction EncoderDecoder::decode(Graph& graph, const InputTokens& input, const Rows& rows,
+                                  const std::vector<Source>& sources, History* history) const {
+  const Prediction prediction = (*decoder_)(graph, embeddings_.back()(graph, input), rows, sources, history);
+  if (prediction.alignment) graph.keep(prediction.alignment);
+  return prediction;
+}
+
+Prediction EncoderDecoder::predict(Graph& graph, const Batch& batch, uint64_t dropoutKey) const {
+  const std::vector<Source> sources = encode(graph, batch, dropoutKey);
+  const InputTokens input = InputTokens::shiftedTarget(batch, dropoutKey);
+  return decode(graph, input, wholeSentences(graph, batch.target(), input), sources, nullptr);
+}
+
+class EncoderDecoder::Steps final : public Decoding {
+ public:
+  Steps(const EncoderDecoder& model, Graph& graph, const Batch& batch)
+      : model_(model),
+        sentences_(batch.size()),
+        history_(batch.streams.empty() ? 0 : kRowsPerSourceToken * std::ssize(batch.streams[0].tokens)) {
+    for (const Source& source : model.encode(graph, batch, 0)) {
+      KeptSource& kept = sources_.emplace_back(KeptSource{source.sentences.offsets});
+      for (const Expr& view : source.views)
+        ops::store(graph, kept.views.emplace_back(graph.backend(), view.type, view.rows, view.cols).tensor(), view);
+    }
+  }
+
+  Prediction step(Graph& graph, const std::vector<Continuation>& hypotheses) override {
+    history_.advance(hypotheses);
+    const auto count = static_cast<int32_t>(hypotheses.size());
+    InputTokens input{.positions = std::vector(count, history_.position())};
+    std::vector<int32_t> offsets(sentences_ + 1);
+    for (const Continuation& hypothesis : hypotheses) {
+      input.ids.push_back(hypothesis.token);
+      ++offsets[hypothesis.sentence + 1];
+    }
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+
+    std::vector<Source> sources;
+    for (const KeptSource& kept : sources_) {
+      Source& source = sources.emplace_back(Source{{graph, kept.offsets}});
+      for (const Buffer& view : kept.views) source.views.push_back(graph.external(view.tensor()));
+    }
+    return model_.decode(graph, input, {{graph, offsets}, {graph, evenOffsets(count, 1)}}, sources, &history_);
+  }
+
+ private:
+  struct KeptSource {
+    std::vector<int32_t> offsets;
+    std::vector<Buffer> views;
+  };
+
+  const EncoderDecoder& model_;
+  int64_t sentences_;
+  std::vector<KeptSource> sources_;
+  History history_;
+};
+
+std::unique_ptr<Decoding> EncoderDecoder::startDecoding(Graph& graph, const Batch& sources) const {
+  return std::make_unique<Steps>(*this, graph, sources);
+}
+
+}  // namespace verso

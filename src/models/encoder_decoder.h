@@ -1,0 +1,37 @@
+#pragma once
+
+#include "models/embedding.h"
+#include "models/stacks.h"
+
+namespace verso {
+
+/// Every type of model: embeddings, an encoder for each source, a decoder and the output layer.
+class EncoderDecoder final : public Model {
+ public:
+  explicit EncoderDecoder(ModelSettings settings);
+
+  Prediction predict(Graph& graph, const Batch& batch, uint64_t dropoutKey) const override;
+  std::unique_ptr<Decoding> startDecoding(Graph& graph, const Batch& sources) const override;
+  OutputLayer outputLayer() const override { return {*outputWeights_, *outputBias_}; }
+
+ private:
+  class Steps;
+
+  std::string encoderName(int source) const;
+  std::string tableName(const std::string& stack) const;
+  void declareEmbeddings();
+  void declareOutputLayer();
+
+  std::vector<Source> encode(Graph& graph, const Batch& batch, uint64_t dropoutKey) const;
+  Prediction decode(Graph& graph, const InputTokens& input, const Rows& rows, const std::vector<Source>& sources,
+                    History* history) const;
+
+  ModelSettings settings_;
+  std::vector<Embedding> embeddings_;  ///< For each stream.
+  std::vector<std::unique_ptr<Encoder>> encoders_;
+  std::unique_ptr<Decoder> decoder_;
+  const Parameter* outputWeights_ = nullptr;
+  const Parameter* outputBias_ = nullptr;
+};
+
+}  // namespace verso

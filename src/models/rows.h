@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/ops.h"
+
+namespace verso {
+
+/// Consecutive ranges of rows, for the host and for kernels. Range i is from offsets[i] up to offsets[i + 1].
+struct Ranges {
+  std::vector<int32_t> offsets;
+  ops::Groups groups;
+
+  Ranges(Graph& graph, std::vector<int32_t> bounds)
+      : offsets(std::move(bounds)), groups(ops::Groups::of(graph, offsets)) {}
+
+  /// The range that each row lies in.
+  std::vector<int32_t> ofEachRow() const {
+    std::vector<int32_t> ranges;
+    for (int32_t range = 0; range + 1 < std::ssize(offsets); ++range) ranges.resize(offsets[range + 1], range);
+    return ranges;
+  }
+};
+
+/// How the rows of an activation are arranged: they are the tokens of whole sentences, or one step's hypotheses.
+struct Rows {
+  Ranges sentences;            ///< The rows that belong to each sentence of the batch.
+  Ranges runs;                 ///< Rows that follow each other in time: a sentence's tokens, or a hypothesis alone.
+  std::vector<uint32_t> keys;  ///< For dropout, in training,
+  Expr tokenKeys;              ///< and the same on the device.
+};
+
+}  // namespace verso
