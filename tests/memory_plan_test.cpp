@@ -36,6 +36,19 @@ TEST(MemoryPlan, LivePiecesNeverOverlapAndLittleIsWasted) {
   }
 }
 
+TEST(MemoryPlan, FillsManyGapsOfManySizesExactly) {
+  // Pieces that stay keep the gaps apart. A search through all gaps for each piece would take minutes.
+  constexpr int kGaps = 100000;
+  std::vector<Lifetime> pieces;
+  int64_t total = 0;
+  for (int i = 0; i < kGaps; ++i) {
+    const int64_t bytes = (1 + i % 1000) * kAlignment;
+    pieces.insert(pieces.end(), {{bytes, 0, 0}, {kAlignment, 0, 2}, {bytes, 1, 2}});
+    total += bytes + kAlignment;
+  }
+  EXPECT_EQ(planMemory(pieces).bytes, total);
+}
+
 TEST(MemoryPlan, JoinsNeighbouringGapsAndCountsIn64Bits) {
   constexpr int64_t kHuge = int64_t{3} << 32;
   EXPECT_EQ(planMemory({{kHuge, 0, 1}, {kHuge, 0, 0}, {kHuge, 0, 1}, {256, 1, 2}, {2 * kHuge, 3, 3}}).bytes, 3 * kHuge);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <memory_resource>
+#include <set>
 #include <tuple>
 
 #include "tensors/tensor.h"
@@ -9,41 +12,48 @@
 namespace verso {
 namespace {
 
-/// The unused parts of an endless arena, in order of address. The last gap is the endless one.
+/// The unused parts of an endless arena.
 class Gaps {
  public:
+  Gaps() { add(0, std::numeric_limits<int64_t>::max()); }
+
   /// Takes from the smallest gap that is large enough, which keeps the large ones whole.
   int64_t take(int64_t bytes) {
-    auto best = gaps_.end() - 1;
-    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
-      if (gap->size() >= bytes && gap->size() < best->size()) best = gap;
-    }
-    const int64_t offset = best->begin;
-    best->begin += bytes;
-    if (best->size() == 0) gaps_.erase(best);
+    const auto [size, offset] = *bySize_.lower_bound({bytes, 0});
+    remove(sizes_.find(offset));
+    if (size > bytes) add(offset + bytes, size - bytes);
     return offset;
   }
 
   void giveBack(int64_t offset, int64_t bytes) {
-    auto next = std::partition_point(gaps_.begin(), gaps_.end(), [&](const Gap& gap) { return gap.begin < offset; });
-    if (next->begin == offset + bytes) {
-      next->begin = offset;
-    } else {
-      next = gaps_.insert(next, {offset, offset + bytes});
+    auto next = sizes_.lower_bound(offset);  // The endless gap lies behind every piece.
+    if (next != sizes_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
+      const int64_t joined = remove(std::prev(next));
+      offset -= joined;
+      bytes += joined;
     }
-    if (next != gaps_.begin() && (next - 1)->end == offset) {
-      next->begin = (next - 1)->begin;
-      gaps_.erase(next - 1);
-    }
+    if (next->first == offset + bytes) bytes += remove(next);
+    add(offset, bytes);
   }
 
  private:
-  struct Gap {
-    int64_t begin, end;
-    int64_t size() const { return end - begin; }
-  };
+  using Sizes = std::pmr::map<int64_t, int64_t>;
 
-  std::vector<Gap> gaps_{{0, std::numeric_limits<int64_t>::max()}};
+  void add(int64_t offset, int64_t size) {
+    sizes_.emplace(offset, size);
+    bySize_.emplace(size, offset);
+  }
+
+  int64_t remove(Sizes::iterator gap) {
+    const auto [offset, size] = *gap;
+    bySize_.erase({size, offset});
+    sizes_.erase(gap);
+    return size;
+  }
+
+  std::pmr::monotonic_buffer_resource nodes_;  ///< Decoding plans every step, so these should not come one by one.
+  Sizes sizes_{&nodes_};                       ///< By offset.
+  std::pmr::set<std::pair<int64_t, int64_t>> bySize_{&nodes_};
 };
 
 }  // namespace
