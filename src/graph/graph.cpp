@@ -1,25 +1,36 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
+
+#include "common/error.h"
 
 namespace verso {
 namespace {
 
 constexpr int kForever = std::numeric_limits<int>::max();
 
+/// Until a graph runs, its expressions have made-up addresses from here on, where no memory is. They tell which
+/// expression a kernel's tensor is a view of.
+constexpr int64_t kStandInAddresses = int64_t{1} << 62;
+
 }  // namespace
 
 Tensor Graph::Binder::operator()(const Expr& expr) const {
   if (!expr) return {};
-  if (!running_ && graph_.storages_[expr.id].home == Home::Arena) {
+  if (running_) return graph_.result(expr);
+  const Storage& storage = graph_.storages_[expr.id];
+  if (storage.home == Home::Arena) {
     const int step = static_cast<int>(graph_.steps_.size());
     Lifetime& lifetime = graph_.lifetimes_[expr.id];
     if (lifetime.bytes == 0) lifetime.first = step;
-    lifetime.bytes = expr.rows * expr.cols * sizeOf(expr.type);
+    lifetime.bytes = storage.bytes;
     lifetime.last = std::max(lifetime.last, step);
   }
-  return graph_.result(expr);
+  // No kernel changes a constant.
+  if (graph_.trace_ && storage.home != Home::Constants) graph_.trace_->steps.back().used.push_back(expr.id);
+  return Tensor::dense(std::bit_cast<void*>(kStandInAddresses + storage.standIn), expr.type, expr.rows, expr.cols);
 }
 
 Tensor Graph::Binder::operator()(const ParameterGradient& gradient) const {
@@ -37,10 +48,13 @@ void Graph::reset(Mode mode) {
   backwardRules_.clear();
   gradientUses_.clear();
   milestones_.clear();
+  trace_.reset();
   plan_.reset();
 }
 
-Expr Graph::add(const Storage& storage, Type type, int64_t rows, int64_t cols) {
+Expr Graph::add(Storage storage, Type type, int64_t rows, int64_t cols) {
+  storage.bytes = rows * cols * sizeOf(type);
+  if (!storages_.empty()) storage.standIn = storages_.back().standIn + roundUp(storages_.back().bytes + 1, kAlignment);
   storages_.push_back(storage);
   lifetimes_.emplace_back();
   plan_.reset();
@@ -66,7 +80,25 @@ Dropout Graph::dropout(float rate, const Expr& tokenKeys) {
   return training() && rate > 0 ? Dropout{rate, tokenKeys, places_++} : Dropout{};
 }
 
+void Graph::traceResults(const kernel::Results& results) {
+  Trace::Step& step = trace_->steps.back();
+  step.repeatable = true;
+  for (const Tensor& result : results) {
+    if (!result) continue;
+    const int64_t address = std::bit_cast<int64_t>(result.data) - kStandInAddresses;
+    const auto viewed = std::find_if(step.used.begin(), step.used.end(), [&](int id) {
+      return address >= storages_[id].standIn && address <= storages_[id].standIn + storages_[id].bytes;
+    });
+    if (viewed == step.used.end()) {
+      step.repeatable = false;
+    } else {
+      step.written.push_back(*viewed);
+    }
+  }
+}
+
 void Graph::onBackward(const Expr& result, std::function<void(Expr)> rule) {
+  if (trace_) trace_->opEnds.push_back(static_cast<int>(steps_.size()));
   if (training()) backwardRules_.emplace_back(result, std::move(rule));
 }
 
@@ -79,6 +111,7 @@ GradientSlot Graph::gradientOf(const Expr& expr) {
 }
 
 void Graph::backward() {
+  if (trace_) trace_->forwardSteps = static_cast<int>(steps_.size());
   for (; !backwardRules_.empty(); backwardRules_.pop_back()) {
     const auto& [result, rule] = backwardRules_.back();
     if (const Expr gradient = storages_[result.id].gradient) rule(gradient);
@@ -103,30 +136,52 @@ void Graph::keep(const Expr& expr) {
 }
 
 int64_t Graph::plannedBytes() {
+  if (!plan_ && trace_) {
+    Recomputation recomputation = planRecomputation(*trace_, lifetimes_);
+    launches_ = std::move(recomputation.launches);
+    plan_ = std::move(recomputation.memory);
+  }
   if (!plan_) plan_ = planMemory(lifetimes_);
   return constantBytes() + plan_->bytes;
 }
 
 bool Graph::fits() {
-  return plannedBytes() <= arenaBytes_ || plannedBytes() <= arenaBytes_ + backend_.availableBytes();
+  const int64_t needed = plannedBytes();
+  if (needed <= arenaBytes_) return true;
+  const int64_t spare = arenaBytes_ + backend_.availableBytes() - needed;
+  // The headroom ends the growth after a few batches.
+  return spare >= 0 && (growArena(needed + std::min(spare / 2, needed)) || growArena(needed));
+}
+
+bool Graph::growArena(int64_t bytes) {
+  arena_ = {};
+  arenaBytes_ = 0;
+  try {
+    arena_ = Buffer(backend_, Type::Float32, 1, divideUp(bytes, sizeOf(Type::Float32)));
+  } catch (const Error&) {
+    return false;  // A limit on the process, or another process, leaves less than the back end knows.
+  }
+  arenaBytes_ = bytes;
+  return true;
+}
+
+void* Graph::addressOfPiece(size_t piece) const {
+  return arena_.tensor().row<std::byte>() + constantBytes() + plan_->offsets[piece];
 }
 
 void Graph::run() {
-  if (const int64_t needed = plannedBytes(); needed > arenaBytes_) {
-    arena_ = {};
-    arenaBytes_ = 0;
-    // The headroom ends the growth after a few batches.
-    const int64_t bytes = needed + std::clamp<int64_t>((backend_.availableBytes() - needed) / 2, 0, needed);
-    arena_ = Buffer(backend_, Type::Float32, 1, divideUp(bytes, sizeOf(Type::Float32)));
-    arenaBytes_ = bytes;
+  if (!fits()) {
+    throw Error("out of memory: a batch needs {} MB on {}; use smaller batches or shorter lines",
+                divideUp(plannedBytes(), 1 << 20), backend_.describe());
   }
   auto* arena = arena_.tensor().row<std::byte>();
   for (size_t id = 0; id < storages_.size(); ++id) {
     Storage& storage = storages_[id];
     if (storage.home == Home::Constants) storage.address = arena + storage.constantOffset;
-    if (storage.home == Home::Arena) storage.address = arena + constantBytes() + plan_->offsets[id];
+    if (storage.home == Home::Arena) storage.address = addressOfPiece(id);
   }
   if (!constants_.empty()) backend_.upload(arena, constants_);
+  launched_ = 0;
   size_t done = 0;
   for (const Milestone& milestone : milestones_) {
     runSteps(done, milestone.stepsBefore);
@@ -139,8 +194,23 @@ void Graph::run() {
 void Graph::runSteps(size_t first, size_t end) {
   if (first == end) return;
   backend_.beginPass();
-  for (size_t step = first; step < end; ++step) steps_[step]();
+  for (size_t step = first; step < end; ++step) {
+    if (!trace_) {
+      steps_[step]();
+      continue;
+    }
+    // Any earlier steps that are to be repeated come first.
+    do {
+      launch(launches_[launched_]);
+    } while (launches_[launched_++].step != static_cast<int>(step));
+  }
   backend_.endPass();
+}
+
+void Graph::launch(const Recomputation::Launch& launch) {
+  for (const int id : launch.remade) storages_[id].address = addressOfPiece(storages_.size() + id);
+  steps_[launch.step]();
+  for (const int id : launch.remade) storages_[id].address = addressOfPiece(id);
 }
 
 Tensor Graph::result(const Expr& expr) {

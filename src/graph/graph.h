@@ -4,8 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "graph/memory_plan.h"
+#include "graph/kernel_results.h"
 #include "graph/parameter_gradient.h"
+#include "graph/recomputation.h"
 #include "tensors/buffer.h"
 
 namespace verso {
@@ -62,6 +63,10 @@ class Graph {
   /// Starts a new, empty graph on the same arena.
   void reset(Mode mode);
 
+    /// Gradient checkpointing, for an empty graph and until the next `reset`: rather than keep all that the backward pass
+  /// needs, `run` repeats parts of the forward pass. The results are the same to the bit.
+  void recomputeToSaveMemory() { trace_.emplace(); }
+
   Backend& backend() const { return backend_; }
   Type workingType() const { return workingType_; }
   bool training() const { return mode_ == Mode::Training; }
@@ -88,7 +93,15 @@ class Graph {
   /// expressions it uses, and again when the graph runs, so it must capture by value.
   template <class Describe>
   void emit(Describe describe) {
-    describe(Binder(*this, false));
+    if (trace_) trace_->steps.emplace_back();
+    [[maybe_unused]] const auto task = describe(Binder(*this, false));
+    if (trace_) {
+      if constexpr (requires { resultsOf(task); }) {
+        traceResults(resultsOf(task));
+      } else {
+        trace_->steps.back().written = trace_->steps.back().used;
+      }
+    }
     steps_.emplace_back([this, describe] { backend_.run(describe(Binder(*this, true))); });
     plan_.reset();
   }
@@ -110,8 +123,9 @@ class Graph {
   /// Keeps an expression readable through `result` after the run.
   void keep(const Expr& expr);
 
-  /// The memory that `run` needs, and whether the device has it.
+  /// The memory that `run` needs.
   int64_t plannedBytes();
+  /// Takes that memory, if the device has it.
   bool fits();
 
   void run();
@@ -121,6 +135,8 @@ class Graph {
   enum class Home : uint8_t { Arena, Constants, External };
   struct Storage {
     Home home;
+    int64_t bytes = 0;
+    int64_t standIn = 0;  ///< Where it would start if all expressions lay end to end.
     int64_t constantOffset = 0;
     void* address = nullptr;
     Expr gradient;
@@ -135,8 +151,12 @@ class Graph {
     std::function<void()> action;
   };
 
+  void traceResults(const kernel::Results& results);
+  bool growArena(int64_t bytes);
+  void* addressOfPiece(size_t piece) const;
   void runSteps(size_t first, size_t end);
-  Expr add(const Storage& storage, Type type, int64_t rows, int64_t cols);
+  void launch(const Recomputation::Launch& launch);
+  Expr add(Storage storage, Type type, int64_t rows, int64_t cols);
   int64_t constantBytes() const { return roundUp(std::ssize(constants_), kAlignment); }
 
   Backend& backend_;
@@ -150,6 +170,9 @@ class Graph {
   std::vector<std::pair<Expr, std::function<void(Expr)>>> backwardRules_;
   std::vector<GradientUse> gradientUses_;
   std::vector<Milestone> milestones_;
+  std::optional<Trace> trace_;  ///< With recomputation,
+  std::vector<Recomputation::Launch> launches_;  ///< as are these,
+  size_t launched_ = 0;  ///< of which `run` has done so many.
   std::optional<MemoryPlan> plan_;
   Buffer arena_;  ///< The constants, then the planned expressions.
   int64_t arenaBytes_ = 0;
