@@ -4,6 +4,7 @@
 
 #include "graph/graph.h"
 #include "graph/parameters.h"
+#include "tensors/functional/losses.h"
 
 // The ops that models are written in. Activations are [tokens, width], with sentences packed end to end.
 namespace verso::ops {
@@ -49,14 +50,26 @@ struct AttentionLayout {
 Expr attention(Graph& graph, const Expr& queries, const Expr& keysAndValues, int64_t width,
                const AttentionLayout& layout);
 
-/// The first head's weights in the same attention, [queries, longest group of keys] in float32. No gradient flows.
+/// The first head's weights in the same attention, before dropout: [queries, longest group of keys] in float32.
 Expr alignment(Graph& graph, const Expr& queries, const Expr& keysAndValues, int64_t width,
                const AttentionLayout& layout);
+
+/// A cell of an alignment that should get attention.
+struct PackedLink {
+  int32_t query = 0;  ///< A row.
+  int32_t key = 0;    ///< Within the query's group.
+};
+
+/// For each query, -weight * the mean of ln(alignment + 1e-6) over its links, or 0: [queries, 1] in float32.
+/// It seeds the backward pass as crossEntropy does.
+Expr alignmentLoss(Graph& graph, const Expr& alignment, const std::vector<PackedLink>& links, float weight,
+                   const Tensor& gradientScale = {});
 
 /// The label-smoothed cross-entropy of each token, [tokens, 1] in float32, for logits = x weightsᵀ + bias.
 /// In training it seeds the backward pass with the gradient of the sum, times `gradientScale` if that is given.
 Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias,
-                  const std::vector<int32_t>& labels, float smoothing = 0, const Tensor& gradientScale = {});
+                  const std::vector<int32_t>& labels, float smoothing = 0, const Tensor& gradientScale = {},
+ const std::vector<TokenWeight>& tokenWeights = {});
 
 /// gate * a + (1 - gate) * b
 Expr interpolate(Graph& graph, const Expr& gate, const Expr& a, const Expr& b);

@@ -55,6 +55,8 @@ class Backend {
   virtual void run(const kernel::Attention& task) = 0;
   virtual void run(const kernel::AttentionBackward& task) = 0;
   virtual void run(const kernel::Alignment& task) = 0;
+  virtual void run(const kernel::AlignmentBackward& task) = 0;
+  virtual void run(const kernel::AlignmentLoss& task) = 0;
   virtual void run(const kernel::OutputLoss& task) = 0;
   virtual void run(const kernel::BestTokens& task) = 0;
   virtual void run(const kernel::DecideUpdate& task) = 0;

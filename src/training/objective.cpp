@@ -1,14 +1,73 @@
 #include "training/objective.h"
 
+#include <algorithm>
+
 namespace verso {
+namespace {
+
+std::vector<ops::PackedLink> packedLinks(const Batch& batch) {
+  std::vector<ops::PackedLink> links;
+  for (size_t sentence = 0; sentence < batch.links.size(); ++sentence) {
+    const int32_t firstRow = batch.target().offsets[sentence];
+    for (const Link& link : batch.links[sentence]) links.push_back({firstRow + link.target, link.source});
+  }
+  return links;
+}
+
+}  // namespace
+
+Objective::Objective(const ObjectiveSettings& settings, const Batch& whole) : settings_(settings) {
+  const auto labels = static_cast<double>(whole.target().tokens.size());
+  double links = 0;
+  for (const std::vector<Link>& ofSentence : whole.links) links += static_cast<double>(ofSentence.size());
+  const double weight = links > 0 ? settings.alignmentWeight : 0;
+  const double weightPerLink = weight / std::max(links, 1.0);
+
+  switch (settings.combination) {
+    case ObjectiveSettings::Combination::Sum:
+      count_ = labels + weight * links;
+      linkFactor_ = static_cast<float>(weight);
+      break;
+    case ObjectiveSettings::Combination::Scaled:
+      count_ = labels;
+      linkFactor_ = static_cast<float>(weightPerLink * labels);
+      break;
+    case ObjectiveSettings::Combination::Mean:
+      count_ = 1;
+      labelFactor_ = static_cast<float>(1 / labels);
+      linkFactor_ = static_cast<float>(weightPerLink);
+      break;
+  }
+}
+
+std::vector<TokenWeight> Objective::tokenWeights(const Batch& slice) const {
+  const Sentences& target = slice.target();
+  if (slice.weights.empty()) return std::vector(labelFactor_ != 1 ? target.tokens.size() : 0, TokenWeight{labelFactor_});
+
+  std::vector<TokenWeight> weights;
+  weights.reserve(slice.weights.size());
+  for (int64_t sentence = 0; sentence < slice.size(); ++sentence) {
+    const auto given = std::span(slice.weights).subspan(target.offsets[sentence], target[sentence].size());
+    const bool marksErrors =
+        settings_.unlikelihood && std::any_of(given.begin(), given.end(), [](float weight) { return weight != 1; });
+    for (const float weight : given) {
+      weights.push_back(marksErrors ? TokenWeight{0, labelFactor_ * (1 - weight)} : TokenWeight{labelFactor_ * weight});
+    }
+  }
+  return weights;
+}
 
 void Objective::addPass(Graph& graph, const Model& model, const Batch& slice, uint64_t dropoutKey, const Tensor& loss,
                         const Tensor& lossScale) const {
+  if (settings_.gradientCheckpointing) graph.recomputeToSaveMemory();
   const OutputLayer output = model.outputLayer();
-  const Expr states = model.predict(graph, slice, dropoutKey).states;
-  const Expr losses = ops::crossEntropy(graph, states, output.weights, output.bias, slice.target().tokens,
-                                        settings_.labelSmoothing, lossScale);
-  ops::addSum(graph, loss, losses);
+  const Prediction prediction = model.predict(graph, slice, dropoutKey);
+  ops::addSum(graph, loss,
+              ops::crossEntropy(graph, prediction.states, output.weights, output.bias, slice.target().tokens,
+                                settings_.labelSmoothing, lossScale, tokenWeights(slice)));
+  if (linkFactor_ != 0) {
+    ops::addSum(graph, loss, ops::alignmentLoss(graph, prediction.alignment, packedLinks(slice), linkFactor_, lossScale));
+  }
   graph.backward();
 }
 

@@ -5,17 +5,28 @@
 namespace verso {
 
 struct ObjectiveSettings {
+  /// How the cross-entropy C of N labels and the alignment loss G of K links, with the weight w, make one loss.
+  enum class Combination {
+    Sum,     ///< C + w G
+    Scaled,  ///< C + w G N / K
+    Mean,    ///< C / N + w G / K
+  };
+
   float labelSmoothing = 0;
+  float alignmentWeight = 0.1F;
+  Combination combination = Combination::Sum;
+  /// Word weights below 1 mark errors. A sentence with any only pushes those down.
+  bool unlikelihood = false;
+  bool gradientCheckpointing = false;
 };
 
 /// The loss of one update. Its gradient does not depend on how the batch is divided among passes and devices.
 class Objective {
  public:
-  Objective(const ObjectiveSettings& settings, const Batch& whole)
-      : settings_(settings), labels_(std::ssize(whole.target().tokens)) {}
+  Objective(const ObjectiveSettings& settings, const Batch& whole);
 
   /// What the logged cost is divided by.
-  double count() const { return static_cast<double>(labels_); }
+  double count() const { return count_; }
 
   /// Adds the forward and backward pass of a slice of the batch to an empty graph. Its loss is added to `loss`, and its
   /// gradients are multiplied by `lossScale`; both are float64 scalars on the device.
@@ -23,8 +34,13 @@ class Objective {
                const Tensor& lossScale) const;
 
  private:
+  /// Empty if every token has the plain loss.
+  std::vector<TokenWeight> tokenWeights(const Batch& slice) const;
+
   ObjectiveSettings settings_;
-  int64_t labels_;
+  double count_ = 0;
+  float labelFactor_ = 1;
+  float linkFactor_ = 0;
 };
 
 }  // namespace verso

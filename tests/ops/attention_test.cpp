@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "common/error.h"
@@ -22,6 +23,14 @@ struct Problem {
   bool fused() const { return keyLengths.empty(); }
   std::vector<int32_t> queryOffsets() const { return offsetsOf(queryLengths); }
   std::vector<int32_t> keyOffsets() const { return offsetsOf(fused() ? queryLengths : keyLengths); }
+
+    std::vector<Matrix> randomInputs() const {
+    return {randomMatrix(queryOffsets().back(), width() * (fused() ? 3 : 1), 2), randomMatrix(keyOffsets().back(), 2 * width(), 2)};
+  }
+
+  ops::AttentionLayout layout(Graph& graph, const TestDropout& dropout) const {
+    return {ops::Groups::of(graph, queryOffsets()), ops::Groups::of(graph, keyOffsets()), heads, causal, dropout.in(graph)};
+  }
 
   static std::vector<int32_t> offsetsOf(const std::vector<int32_t>& lengths) {
     std::vector<int32_t> offsets{0};
@@ -63,18 +72,31 @@ Matrix attend(const Problem& problem, const TestDropout& dropout, const Matrix& 
   return y;
 }
 
+Matrix align(const Problem& problem, const Matrix& queries, const Matrix& memory) {
+  const std::vector<int32_t> queryOffsets = problem.queryOffsets();
+  const std::vector<int32_t> keyOffsets = problem.keyOffsets();
+  Matrix weights(queries.rows, *std::max_element(problem.keyLengths.begin(), problem.keyLengths.end()));
+  for (size_t group = 0; group < problem.keyLengths.size(); ++group) {
+    for (int query = queryOffsets[group]; query < queryOffsets[group + 1]; ++query) {
+      double total = 0;
+      for (int key = 0; key < problem.keyLengths[group]; ++key) {
+        double score = 0;
+        for (int64_t i = 0; i < problem.headWidth; ++i) score += queries(query, i) * memory(keyOffsets[group] + key, i);
+        total += weights(query, key) = std::exp(score / std::sqrt(problem.headWidth));
+      }
+      for (int64_t key = 0; key < weights.cols; ++key) weights(query, key) /= total;
+    }
+  }
+  return weights;
+}
+
 void checkAttention(Backend& backend, Type type, const Problem& problem) {
-  const int64_t queries = problem.queryOffsets().back();
-  const TestDropout dropout(problem.rate, queries);
+  const TestDropout dropout(problem.rate, problem.queryOffsets().back());
   const size_t memory = problem.fused() ? 0 : 1;
   checkOp(backend, type,
-          {{randomMatrix(queries, problem.width() * (problem.fused() ? 3 : 1), 2),
-            randomMatrix(problem.keyOffsets().back(), 2 * problem.width(), 2)},
+          {problem.randomInputs(),
            [&](Graph& graph, Operands& in) {
-             return ops::attention(
-                 graph, in.activation(0), in.activation(memory), problem.width(),
-                 {ops::Groups::of(graph, problem.queryOffsets()), ops::Groups::of(graph, problem.keyOffsets()),
-                  problem.heads, problem.causal, dropout.in(graph)});
+             return ops::attention(graph, in.activation(0), in.activation(memory), problem.width(), problem.layout(graph, dropout));
            },
            [&](const std::vector<Matrix>& in) { return attend(problem, dropout, in[0], in[memory]); }});
 }
@@ -110,34 +132,69 @@ TEST_P(Attention, ALongSequence) {
   checkAttention(backend(), type(), {.queryLengths = {1030}, .heads = 1, .headWidth = 16, .causal = true});
 }
 
-TEST_P(Attention, AlignmentIsTheFirstHeadsWeights) {
-  const Problem problem{{33, 0, 1, 16}, {17, 3, 70, 1}, 3, 12};
-  const std::vector<int32_t> queryOffsets = problem.queryOffsets();
-  const std::vector<int32_t> keyOffsets = problem.keyOffsets();
-  const Matrix queries = randomMatrix(queryOffsets.back(), problem.width(), 2);
-  const Matrix memory = randomMatrix(keyOffsets.back(), 2 * problem.width(), 2);
-  Matrix expected(queries.rows, 70);
-  for (size_t group = 0; group < problem.keyLengths.size(); ++group) {
-    for (int query = queryOffsets[group]; query < queryOffsets[group + 1]; ++query) {
-      double total = 0;
-      for (int key = 0; key < problem.keyLengths[group]; ++key) {
-        double score = 0;
-        for (int64_t i = 0; i < problem.headWidth; ++i) score += queries(query, i) * memory(keyOffsets[group] + key, i);
-        total += expected(query, key) = std::exp(score / std::sqrt(problem.headWidth));
-      }
-      for (int64_t key = 0; key < expected.cols; ++key) expected(query, key) /= total;
-    }
+TEST_P(Attention, AlignmentIsTheFirstHeadsWeightsBeforeDropout) {
+  for (const int64_t width : {1, 12, 32, 33, 264}) {
+    SCOPED_TRACE(width);
+    const Problem problem{{33, 0, 1, 16, 65}, {17, 3, 70, 1, 32}, 3, width};
+    const TestDropout dropout(0.3F, problem.queryOffsets().back());
+    checkOp(backend(), type(),
+            {problem.randomInputs(),
+             [&](Graph& graph, Operands& in) {
+               return ops::alignment(graph, in.activation(0), in.activation(1), problem.width(), problem.layout(graph, dropout));
+             },
+             [&](const std::vector<Matrix>& in) { return align(problem, in[0], in[1]); },
+             0, toleranceOf(Type::Float32)});
   }
+}
 
-  const Buffer deviceQueries = toDevice(backend(), queries, type());
-  const Buffer deviceMemory = toDevice(backend(), memory, type());
+TEST_P(Attention, AlignmentLossSharesItsProjectionsWithAttentionInEitherOrder) {
+  const Problem problem{{5, 34}, {9, 4}, 2, 16};
+  const std::vector<ops::PackedLink> links{{38, 3}, {0, 8}, {7, 1}, {0, 2}, {4, 0}, {0, 5}, {7, 2}};
+  const TestDropout dropout(0.3F, problem.queryOffsets().back());
+  const Buffer scale(backend(), Type::Float64, 1, 1);
+  upload(backend(), scale.tensor(), std::vector{4.0});
+  for (const bool alignsFirst : {true, false}) {
+    // Each element of the attention's result gets the gradient that the losses get, so the reference adds up a row.
+    const auto build = [&](Graph& graph, Operands& in) {
+      const auto apply = [&](auto op) {
+        return op(graph, in.activation(0), in.activation(1), problem.width(), problem.layout(graph, dropout));
+      };
+      const Expr first = apply(alignsFirst ? ops::alignment : ops::attention);
+      const Expr second = apply(alignsFirst ? ops::attention : ops::alignment);
+      const Expr losses = ops::alignmentLoss(graph, alignsFirst ? first : second, links, 0.7F, scale.tensor());
+      const Expr y = alignsFirst ? second : first;
+      const std::vector<float> four{4};
+      graph.emit([dy = graph.gradientOf(y).expr, seed = graph.constant(std::as_bytes(std::span(four)), Type::Float32, 1, 1)](auto at) {
+        return kernel::Elementwise{.out = at(dy), .in = {at(seed)}};
+      });
+      for (int64_t col = 0; col < y.cols; ++col) {
+        graph.emit([=](auto at) {
+          return kernel::Elementwise{.out = at(losses), .in = {at(y).columnRange(col, 1)}, .accumulate = true};
+        });
+      }
+      return losses;
+    };
+    const auto reference = [&](const std::vector<Matrix>& in) {
+      const Matrix weights = align(problem, in[0], in[1]);
+      const Matrix y = attend(problem, dropout, in[0], in[1]);
+      Matrix losses(y.rows, 1);
+      for (size_t i = 0; i < y.values.size(); ++i) losses.values[i / y.cols] += y.values[i];
+      for (const ops::PackedLink& link : links) {
+        const int shares = link.query == 0 ? 3 : link.query == 7 ? 2 : 1;
+        losses(link.query, 0) -= 0.7 / shares * std::log(weights(link.query, link.key) + 1e-6);
+      }
+      return losses;
+    };
+    checkOp(backend(), type(), {problem.randomInputs(), build, reference, 4});
+  }
+}
+
+TEST_P(Attention, AlignmentLossRefusesALinkOutsideTheAlignment) {
   Graph graph(backend(), type());
-  const Expr weights = ops::alignment(
-      graph, graph.external(deviceQueries.tensor()), graph.external(deviceMemory.tensor()), problem.width(),
-      {ops::Groups::of(graph, queryOffsets), ops::Groups::of(graph, keyOffsets), problem.heads});
-  graph.keep(weights);
-  graph.run();
-  expectClose(toHost(backend(), graph.result(weights)), expected, toleranceOf(Type::Float32));
+  const Expr alignment = graph.allocate(3, 4, Type::Float32);
+  for (const ops::PackedLink link : {ops::PackedLink{3, 0}, {0, 4}, {-1, 0}, {0, -1}}) {
+    EXPECT_THROW(ops::alignmentLoss(graph, alignment, {link}, 1), Error);
+  }
 }
 
 TEST_P(Attention, KeysScatteredOverACache) {

@@ -59,6 +59,8 @@ struct OpCase {
   std::function<Matrix(const std::vector<Matrix>&)> reference;
   /// For an op that seeds the backward pass itself: the gradient that it gives each element of its result.
   double seededGradient = 0;
+  /// For a result that is more exact than the working type.
+  double resultTolerance = 0;
 };
 
 /// Compares the result with the reference, in inference and in training, and each input's gradient with finite

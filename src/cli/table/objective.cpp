@@ -7,11 +7,12 @@ using enum Kind;
 
 constexpr Option kLoss[] = {
     {"label-smoothing", Fraction, "0", kTrain, "Probability spread evenly over the vocabulary"},
-    {"guided-alignment-cost", Text, "ce", kTrain | kNoEffect},
-    {"guided-alignment-weight", Number, "0.1", kTrain | kNoEffect},
-    {"gradient-checkpointing", Flag, "false", kTrain | kRefused},
-    {"multi-loss-type", Text, "sum", kTrain | kRefused},
-    {"unlikelihood-loss", Flag, "false", kTrain | kRefused},
+    {"guided-alignment-cost", Text, "ce", kTrain, "The loss of guided alignment, which must be ce"},
+    {"guided-alignment-weight", Magnitude, "0.1", kTrain, "Factor on the loss of guided alignment"},
+    {"multi-loss-type", Text, "sum", kTrain,
+     "Add the losses of labels and links, scale the links' to the number of labels, or add their means", "sum|scaled|mean"},
+    {"unlikelihood-loss", Flag, "false", kTrain, "Word weights of 0 mark errors, whose probability is pushed down"},
+    {"gradient-checkpointing", Flag, "false", kTrain, "Save memory by computing activations again in the backward pass"},
 };
 
 constexpr Option kStart[] = {

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <numeric>
+
 
 #include "common/error.h"
 #include "graph/ops.h"
@@ -33,6 +35,33 @@ kernel::Attention describe(Graph::Binder at, const Expr& queries, const Expr& ke
           .dropout = at(layout.dropout)};
 }
 
+/// The gradient of `x`, for a kernel that only adds to it.
+Expr gradientToAddTo(Graph& graph, const Expr& x) {
+  const GradientSlot dx = graph.gradientOf(x);
+  if (!dx.accumulate) graph.emit([=](auto at) { return kernel::Zero{at(dx.expr)}; });
+  return dx.expr;
+}
+
+/// The gradient of `x`, for a kernel that only overwrites it. If another op was there first, that takes a detour.
+class OverwrittenGradient {
+ public:
+  OverwrittenGradient(Graph& graph, const Expr& x)
+      : slot_(graph.gradientOf(x)), target_(slot_.accumulate ? graph.allocate(x.rows, x.cols, x.type) : slot_.expr) {}
+
+  const Expr& target() const { return target_; }
+
+  void deliver(Graph& graph) const {
+    if (!slot_.accumulate) return;
+    graph.emit([total = slot_.expr, part = target_](auto at) {
+      return kernel::Elementwise{.out = at(total), .in = {at(part)}, .accumulate = true};
+    });
+  }
+
+ private:
+  GradientSlot slot_;
+  Expr target_;
+};
+
 }  // namespace
 
 Groups Groups::of(Graph& graph, const std::vector<int32_t>& offsets) {
@@ -63,13 +92,14 @@ Expr attention(Graph& graph, const Expr& queries, const Expr& keysAndValues, int
   graph.emit(forward);
 
   graph.onBackward(y, [=, &graph](Expr dy) {
-    const GradientSlot dQueries = graph.gradientOf(queries);
-    const GradientSlot dMemory = fused ? dQueries : graph.gradientOf(keysAndValues);
-    require(!dQueries.accumulate && !dMemory.accumulate, "attention: its projections must have no other use");
+    const OverwrittenGradient dQueries(graph, queries);
+    const OverwrittenGradient dMemory = fused ? dQueries : OverwrittenGradient(graph, keysAndValues);
     graph.emit([=](auto at) {
-      return kernel::AttentionBackward{forward(at), at(dy), queriesIn(at(dQueries.expr), width),
-                                       keysIn(at(dMemory.expr), width), valuesIn(at(dMemory.expr), width)};
+      return kernel::AttentionBackward{forward(at), at(dy), queriesIn(at(dQueries.target()), width),
+                                       keysIn(at(dMemory.target()), width), valuesIn(at(dMemory.target()), width)};
     });
+    dQueries.deliver(graph);
+    if (!fused) dMemory.deliver(graph);
   });
   return y;
 }
@@ -78,10 +108,43 @@ Expr alignment(Graph& graph, const Expr& queries, const Expr& keysAndValues, int
                const AttentionLayout& layout) {
   require(!layout.causal && !layout.keys.rows, "alignment: expected attention over whole sentences");
   const Expr weights = graph.allocate(queries.rows, layout.keys.longest, Type::Float32);
-  graph.emit([=](auto at) {
-    return kernel::Alignment{at(weights), describe(at, queries, keysAndValues, width, layout)};
+  const AttentionLayout undropped{layout.queries, layout.keys, layout.heads};
+  const auto forward = [=](auto at) {
+    return kernel::Alignment{at(weights), describe(at, queries, keysAndValues, width, undropped)};
+  };
+  graph.emit(forward);
+
+  graph.onBackward(weights, [=, &graph](Expr dWeights) {
+    const Expr dQueries = gradientToAddTo(graph, queries);
+    const Expr dMemory = gradientToAddTo(graph, keysAndValues);
+    graph.emit([=](auto at) {
+      return kernel::AlignmentBackward{forward(at), at(dWeights), queriesIn(at(dQueries), width), keysIn(at(dMemory), width)};
+    });
   });
   return weights;
+}
+
+Expr alignmentLoss(Graph& graph, const Expr& alignment, const std::vector<PackedLink>& links, float weight,
+                   const Tensor& gradientScale) {
+  require(alignment && alignment.type == Type::Float32, "alignmentLoss: expected an alignment in float32");
+  // A counting sort by query. Each offset starts at the end of its query's links and moves to their beginning.
+  std::vector<int32_t> offsets(alignment.rows + 1);
+  for (const PackedLink& link : links) {
+    require(link.query >= 0 && link.query < alignment.rows && link.key >= 0 && link.key < alignment.cols,
+            "alignmentLoss: got the link [{}, {}], expected one within [{}, {}]", link.query, link.key, alignment.rows,
+            alignment.cols);
+    ++offsets[link.query];
+  }
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  std::vector<int32_t> keys(links.size());
+  for (const PackedLink& link : links) keys[--offsets[link.query]] = link.key;
+
+  const Expr losses = graph.allocate(alignment.rows, 1, Type::Float32);
+  const Expr gradient = gradientToAddTo(graph, alignment);
+  graph.emit([=, linkOffsets = graph.indices(offsets), linkedKeys = graph.indices(keys)](auto at) {
+    return kernel::AlignmentLoss{at(losses), at(alignment), at(linkOffsets), at(linkedKeys), weight, at(gradient), gradientScale};
+  });
+  return losses;
 }
 
 }  // namespace verso::ops

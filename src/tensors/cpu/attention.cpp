@@ -7,6 +7,9 @@
 #include <cmath>
 #include <span>
 
+#include "tensors/functional/losses.h"
+
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensors/cpu/attention.cpp"
 #include <hwy/foreach_target.h>
@@ -74,6 +77,25 @@ class GroupAttention {
         }
       }
     }
+  }
+
+    void alignBackward(const kernel::AlignmentBackward& task) {
+    load(key_, task_.key, keys_);
+    load(keyGradient_, task.keyGradient, keys_);
+    for (int64_t first = queries_.begin; first < queries_.end; first += kBlockQueries) {
+      const Range block = blockFrom(first);
+      const int64_t keys = weigh(block);
+      for (int64_t query = 0; query < block.size(); ++query) {
+        const float* gradient = task.weightGradient.row<float>(first + query);
+        for (int64_t key = 0; key < keys; ++key) weightGradient_.row(key)[query] = gradient[key];
+      }
+      for (int64_t column = 0; column < block.size(); column += kColumnGroup) softmaxBackward(column, keys);
+      multiply<Left::Plain>(keyGradient_, weightGradient_, query_, keys, width_, block.size(), true);
+      load(result_, task.queryGradient, block);
+      multiply<Left::Transposed>(result_, weightGradient_, key_, block.size(), width_, keys, true);
+      save(task.queryGradient, block, result_);
+    }
+    save(task.keyGradient, keys_, keyGradient_);
   }
 
   void backward(const kernel::AttentionBackward& task) {
@@ -299,6 +321,12 @@ void alignment(Workers& workers, const kernel::Alignment& task) {
   });
 }
 
+void alignmentBackward(Workers& workers, const kernel::AlignmentBackward& task) {
+  forEachGroup(workers, task.forward.attention, [&](int64_t group, int worker) HWY_ATTR {
+    GroupAttention(task.forward.attention, group, workers, worker).alignBackward(task);
+  });
+}
+
 void attentionBackward(Workers& workers, const kernel::AttentionBackward& task) {
   forEachGroup(workers, task.forward, [&](int64_t group, int worker) HWY_ATTR {
     GroupAttention(task.forward, group, workers, worker).backward(task);
@@ -313,5 +341,17 @@ namespace verso::cpu {
 VERSO_DISPATCH(Attention, attention)
 VERSO_DISPATCH(AttentionBackward, attentionBackward)
 VERSO_DISPATCH(Alignment, alignment)
+VERSO_DISPATCH(AlignmentBackward, alignmentBackward)
+
+// A token has about one link, which is too little work for vectors or threads.
+void run(Workers& /*workers*/, const kernel::AlignmentLoss& task) {
+  const int32_t* offsets = task.linkOffsets.row<int32_t>();
+  const float gradientScale = task.gradientScale ? static_cast<float>(*task.gradientScale.row<double>()) : 1.0F;
+  for (int64_t query = 0; query < task.weights.rows; ++query) {
+    task.losses.row<float>()[query] =
+        rules::linkLoss(task.weights.row<float>(query), task.weightGradient.row<float>(query),
+                        task.linkedKeys.row<int32_t>() + offsets[query], offsets[query + 1] - offsets[query], task.scale, gradientScale);
+  }
+}
 }  // namespace verso::cpu
 #endif

@@ -83,6 +83,8 @@ class CpuBackend final : public Backend {
   void run(const kernel::Attention& task) override { cpu::run(workers_, task); }
   void run(const kernel::AttentionBackward& task) override { cpu::run(workers_, task); }
   void run(const kernel::Alignment& task) override { cpu::run(workers_, task); }
+void run(const kernel::AlignmentBackward& task) override { cpu::run(workers_, task); }
+void run(const kernel::AlignmentLoss& task) override { cpu::run(workers_, task); }
   void run(const kernel::BestTokens& task) override { cpu::run(workers_, task); }
   void run(const kernel::Update& task) override { cpu::run(workers_, task); }
   void run(const kernel::ZeroClosedBlocks& task) override { cpu::run(workers_, task); }

@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tensors/functional/losses.h"
+
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensors/cpu/output_loss.cpp"
 #include <hwy/foreach_target.h>
@@ -27,7 +30,7 @@ class Chunk {
  public:
   static int64_t scratchBytes(int64_t tokens, int64_t vocabulary, Type type) {
     const int64_t tiles = divideUp(vocabulary, kTileWords);
-    return (3 * Carver::padded(tiles * tokens) + 2 * Carver::padded(tokens)) * sizeOf(Type::Float32) +
+    return (3 * Carver::padded(tiles * tokens) + 4 * Carver::padded(tokens)) * sizeOf(Type::Float32) +
            tiles * tokens * kTileWords * sizeOf(type);
   }
 
@@ -46,6 +49,8 @@ class Chunk {
     logitSums_ = scratch.take(tiles_ * tokens);
     labelLogits_ = scratch.take(tokens);
     normalisers_ = scratch.take(tokens);
+ labelProbabilities_ = scratch.take(tokens);
+ slopes_ = scratch.take(tokens);
     exponentials_ = scratch.take(0);
   }
 
@@ -92,6 +97,10 @@ class Chunk {
     return labels_[token] / kTileWords == tile ? labels_[token] % kTileWords : -1;
   }
 
+    TokenWeight weightOf(int64_t token) const {
+    return task_.tokenWeights ? task_.tokenWeights.row<TokenWeight>()[first_ + token] : TokenWeight{};
+  }
+
   void exponentiateTile(int64_t tile, Products& products, float* scratch) const {
     const int64_t words = wordsIn(tile);
     const Tensor exponentials = exponentialsOf(tile);
@@ -126,8 +135,10 @@ class Chunk {
       logitSum += logitSums_[at];
     }
     normalisers_[token] = shift + std::log(total);
-    task_.losses.row<float>()[first_ + token] =
-        normalisers_[token] - (1.0F - task_.smoothing) * labelLogits_[token] - uniform_ * logitSum;
+    labelProbabilities_[token] = rules::exp(labelLogits_[token] - shift) / total;
+    const float crossEntropy = normalisers_[token] - (1.0F - task_.smoothing) * labelLogits_[token] - uniform_ * logitSum;
+    task_.losses.row<float>()[first_ + token] = weightOf(token).loss(crossEntropy, labelProbabilities_[token]);
+    slopes_[token] = scale_ * weightOf(token).slope(labelProbabilities_[token]);
   }
 
   void backpropagateTile(int64_t tile, Products& products, const Tensor& hiddenGradient, bool accumulate) const {
@@ -135,11 +146,12 @@ class Chunk {
     float biasSums[kTileWords] = {};
     float* sums = biasSums;
     for (int64_t token = 0; token < tokens_; ++token) {
-      const float toProbability = scale_ * rules::exp(shifts_[tile * tokens_ + token] - normalisers_[token]);
-      const float offset = scale_ * uniform_;
+      const float toProbability = slopes_[token] * rules::exp(shifts_[tile * tokens_ + token] - normalisers_[token]);
+      const float weight = scale_ * weightOf(token).likelihood;
+      const float offset = weight * uniform_;
       withElement(gradient, token, 0, [&]<class T>(T* values) HWY_ATTR {
         const int64_t label = labelIn(tile, token);
-        const float rough = label >= 0 ? static_cast<float>(values[label]) * toProbability - offset : 0.0F;
+        if (label >= 0) store(values[label], 0.0F);
         each(gradient.cols, [=](int32_t i) VERSO_LANES {
           const float value = static_cast<float>(values[i]) * toProbability - offset;
           sums[i] += value;
@@ -147,10 +159,9 @@ class Chunk {
         });
         if (label < 0) return;
         // The label's gradient is a difference of two numbers near 1, so it is made from the float32 logit.
-        const float probability = rules::exp(labelLogits_[token] - normalisers_[token]);
-        const float exact = scale_ * (probability - (1.0F - task_.smoothing)) - offset;
-        sums[label] += exact - rough;
-        store(values[label], exact);
+        const float ofLabel = slopes_[token] * (labelProbabilities_[token] - 1.0F) + weight * task_.smoothing;
+        sums[label] += ofLabel;
+        store(values[label], ofLabel - offset);
       });
     }
     if (task_.biasGradient) storeRow(columnsOf(task_.biasGradient, tile), 0, biasSums, true);
@@ -166,7 +177,7 @@ class Chunk {
   float uniform_;  ///< The probability that smoothing gives to every word.
   float scale_;
   float *shifts_, *exponentialSums_, *logitSums_;  ///< [tiles, tokens]
-  float *labelLogits_, *normalisers_;              ///< [tokens]
+  float *labelLogits_, *normalisers_, *labelProbabilities_, *slopes_;               ///< [tokens]
   void* exponentials_;
 };
 

@@ -19,6 +19,8 @@ void run(Workers& workers, const kernel::ResidualNormBackward& task);
 void run(Workers& workers, const kernel::Attention& task);
 void run(Workers& workers, const kernel::AttentionBackward& task);
 void run(Workers& workers, const kernel::Alignment& task);
+void run(Workers& workers, const kernel::AlignmentBackward& task);
+void run(Workers& workers, const kernel::AlignmentLoss& task);
 void run(Workers& workers, const kernel::BestTokens& task);
 void run(Workers& workers, const kernel::Update& task);
 void run(Workers& workers, const kernel::ZeroClosedBlocks& task);

@@ -1,5 +1,6 @@
 // A block takes a row of logits. Up to 32,768 16-bit logits stay in its registers, and so are read and written once.
 
+#include "tensors/functional/losses.h"
 #include "tensors/gpu/held_row.cuh"
 #include "tensors/gpu/reductions.cuh"
 #include "tensors/gpu/softmax.cuh"
@@ -34,20 +35,24 @@ __global__ void __launch_bounds__(kMaxThreads, 2) crossEntropyKernel(CrossEntrop
     sums.logits += sumOf(padded(octet, vocabulary - col, 0));
     sums.softmax.add(octet, vocabulary - col);
   });
+  const auto ofLabel = static_cast<float>(logits[label]);  // Before the barrier, after which it is overwritten.
   sums = reduceBlock<RowSums>(sums);
 
-  // Only the thread that will overwrite the label's logit may read it.
-  if (label / kOctet % blockDim.x == threadIdx.x) {
-    const auto ofLabel = static_cast<float>(logits[label]);
+  const TokenWeight weight =
+      task.tokenWeights ? task.tokenWeights.row<TokenWeight>()[blockIdx.x] : TokenWeight{};
+  const float labelProbability = exponential(ofLabel - sums.softmax.largest) / sums.softmax.relativeSum;
+  if (threadIdx.x == 0) {
     const float expected = (1.0F - task.smoothing) * ofLabel + task.smoothing * (sums.logits / vocabulary);
-    task.losses.row<float>()[blockIdx.x] = -sums.softmax.logProbability(expected);
+    task.losses.row<float>()[blockIdx.x] = weight.loss(-sums.softmax.logProbability(expected), labelProbability);
   }
   if (!task.wantsGradient) return;
 
   const float scale = task.gradientScale ? static_cast<float>(*task.gradientScale.row<double>()) : 1.0F;
-  const float probabilityScale = scale / sums.softmax.relativeSum;
-  const float otherTarget = scale * task.smoothing / vocabulary;
-  const float labelTarget = otherTarget + scale * (1.0F - task.smoothing);
+  const float slope = scale * weight.slope(labelProbability);
+  const float smoothing = scale * weight.likelihood * task.smoothing;
+  const float probabilityScale = slope / sums.softmax.relativeSum;
+  const float otherTarget = smoothing / vocabulary;
+  const float labelTarget = otherTarget + (slope - smoothing);
   row.visit([&](const Packed<T>& fetched, int col) {
     Octet octet = widen(fetched);
 #pragma unroll

@@ -124,6 +124,8 @@ class CudaBackend final : public DeviceBackend {
   void run(const kernel::ResidualNorm& task) override { gpu::run(queue(), task); }
   void run(const kernel::ResidualNormBackward& task) override { gpu::run(queue(), task); }
   void run(const kernel::Alignment& task) override { gpu::run(queue(), task); }
+void run(const kernel::AlignmentBackward& task) override { gpu::run(queue(), task); }
+void run(const kernel::AlignmentLoss& task) override { gpu::run(queue(), task); }
   void run(const kernel::BestTokens& task) override { gpu::run(queue(), task); }
   void run(const kernel::DecideUpdate& task) override { gpu::run(queue(), task); }
   void run(const kernel::Update& task) override { gpu::run(queue(), task); }

@@ -22,6 +22,7 @@ struct CrossEntropy {
   Tensor logits;  ///< Rows are aligned, and padded to a multiple of 8 elements that may be overwritten.
   Tensor labels;
   float smoothing = 0;
+  Tensor tokenWeights;  ///< Optional.
   bool wantsGradient = false;
   Tensor gradientScale;  ///< Optional: [1, 1], float64.
 };
@@ -37,6 +38,8 @@ void run(const Queue& queue, const kernel::EmbedBackward& task);
 void run(const Queue& queue, const kernel::ResidualNorm& task);
 void run(const Queue& queue, const kernel::ResidualNormBackward& task);
 void run(const Queue& queue, const kernel::Alignment& task);
+void run(const Queue& queue, const kernel::AlignmentBackward& task);
+void run(const Queue& queue, const kernel::AlignmentLoss& task);
 void run(const Queue& queue, const CrossEntropy& task);
 void run(const Queue& queue, const kernel::BestTokens& task);
 void run(const Queue& queue, const kernel::DecideUpdate& task);

@@ -35,7 +35,26 @@ struct AttentionBackward {
 /// and sizes are used; it is not causal and has no keyRows.
 struct Alignment {
   Tensor weights;  ///< [queries, maxKeys], float32, with zeros beyond each group's keys.
-  Attention attention;
+    Attention attention;
+};
+
+/// Adds to the first head's columns of the two gradients, which may be strided.
+struct AlignmentBackward {
+  Alignment forward;
+  Tensor weightGradient;  ///< The back end may overwrite it.
+  Tensor queryGradient;
+  Tensor keyGradient;
+};
+
+/// rules::linkLoss for each query, whose links are linkedKeys[j] for linkOffsets[query] <= j < linkOffsets[query + 1].
+struct AlignmentLoss {
+  Tensor losses;  ///< [queries, 1], float32.
+  Tensor weights;
+  Tensor linkOffsets;
+  Tensor linkedKeys;
+  float scale = 1;
+  Tensor weightGradient;  ///< Added to.
+  Tensor gradientScale;   ///< Optional: [1, 1], float64.
 };
 
 }  // namespace verso::kernel

@@ -13,6 +13,7 @@ struct OutputLoss {
   Tensor bias;     ///< Optional.
   Tensor labels;
   float smoothing = 0;
+  Tensor tokenWeights;    ///< Optional: [tokens, 2] float32, a TokenWeight in each row.
   Tensor scratch;         ///< Backend::outputLossScratchBytes of memory.
   Tensor hiddenGradient;  ///< Overwritten.
   Tensor weightGradient;  ///< Optional,
