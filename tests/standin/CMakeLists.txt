@@ -15,11 +15,12 @@ target_include_directories(verso_standin_headers SYSTEM INTERFACE toolkit)
 target_compile_options(verso_standin_headers INTERFACE -O2 -fopenmp-simd -fno-math-errno -Wno-unknown-pragmas)
 
 add_library(verso_standin STATIC
-  ${gpuSources} cublas.cpp devices.cpp fibers.cpp graphs.cpp instructions.cpp memory.cpp standin.cpp streams.cpp)
+  ${gpuSources} cublas.cpp devices.cpp fibers.cpp graphs.cpp instructions.cpp mail.cpp memory.cpp nccl.cpp nccl_calls.cpp
+  standin.cpp streams.cpp)
 # The headers come first, so that overrides/ is searched before src/.
 target_link_libraries(verso_standin PRIVATE verso_standin_headers Boost::context PUBLIC verso_tensors)
 
-add_executable(verso-standin-tests standin_test.cu backend_test.cpp)
+add_executable(verso-standin-tests standin_test.cu backend_test.cpp transfers_test.cpp)
 target_link_libraries(verso-standin-tests PRIVATE verso_standin_headers verso_standin GTest::gmock_main)
 add_test(NAME standin.itself COMMAND verso-standin-tests --gtest_brief=1)
 
@@ -29,6 +30,8 @@ add_test(NAME standin.ops COMMAND verso-standin-op-tests --gtest_brief=1 --gtest
 add_test(NAME standin.ops.reversed COMMAND verso-standin-op-tests --gtest_brief=1 --gtest_filter=*/gpu*)
 add_test(NAME standin.ops.sm_75 COMMAND verso-standin-op-tests --gtest_brief=1 --gtest_filter=*/gpu_float16)
 add_test(NAME standin.ops.wide COMMAND verso-standin-op-tests --gtest_brief=1 --gtest_filter=*/gpu_bfloat16)
+add_test(NAME standin.transfers COMMAND verso-standin-op-tests --gtest_brief=1 --gtest_filter=GpuTransfers.*)
+set_tests_properties(standin.transfers PROPERTIES ENVIRONMENT VERSO_STANDIN_DEVICES=4)
 set_tests_properties(standin.ops.reversed PROPERTIES ENVIRONMENT VERSO_STANDIN_REVERSED=1)
 set_tests_properties(standin.ops.sm_75 PROPERTIES ENVIRONMENT VERSO_STANDIN_CAPABILITY=75)
 # Grids and partial sums are sized by this count, which is an H100's.

@@ -126,6 +126,30 @@ TEST_F(CudaBackend, KeepsAGraphForEachKindOfEdge) {
   EXPECT_EQ(counters().graphInstantiations, 2);
 }
 
+// Transfers cut a pass into pieces, and each piece has several outlines as the token counts vary.
+TEST_F(CudaBackend, KeepsTheGraphsOfHundredsOfPiecesAndDropsTheStalestFirst) {
+  const auto backend = gpu::openDevice(0);
+  const Buffer nothing(*backend, Type::Float32, 1, 1);
+  const auto instantiationsFor = [&](int fewestKernels, int mostKernels) {
+    counters() = {};
+    for (int kernels = fewestKernels; kernels <= mostKernels; ++kernels) {
+      backend->beginPass();
+      for (int i = 0; i < kernels; ++i) backend->run(kernel::Zero{nothing.tensor()});
+      backend->endPass();
+    }
+    return counters().graphInstantiations;
+  };
+  // The kernels would take long to run, and only their graphs matter.
+  settings().runsGraphs = false;
+  instantiationsFor(1, 1);
+  EXPECT_EQ(instantiationsFor(1, 300), 300);
+  EXPECT_EQ(instantiationsFor(1, 300), 0);
+  EXPECT_EQ(instantiationsFor(1, 1), 0);
+  EXPECT_EQ(instantiationsFor(20'000, 20'000), 1);
+  EXPECT_EQ(instantiationsFor(1, 1) + instantiationsFor(300, 300), 0);
+  EXPECT_EQ(instantiationsFor(2, 2), 1);
+}
+
 TEST_F(CudaBackend, SearchesAgainWhenACheckedAlgorithmIsRefused) {
   settings().refusesOtherShapes = true;
   const auto backend = gpu::openDevice(0);
@@ -233,7 +257,7 @@ std::vector<float> outputLossResults(Backend& backend, int64_t expectedChunkRows
     return Tensor::dense(std::exchange(next, next + rows * cols), Type::Float32, rows, cols);
   };
   backend.run(kernel::OutputLoss{result(kTokens, 1), hidden.tensor(), weights.tensor(), bias.tensor(), labels.tensor(),
-                                 0.1F, scratch.tensor(), result(kTokens, kWidth), result(kWords, kWidth),
+                                 0.1F, Tensor{}, scratch.tensor(), result(kTokens, kWidth), result(kWords, kWidth),
                                  result(1, kWords)});
   return download<float>(backend, results.tensor());
 }

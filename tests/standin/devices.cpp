@@ -1,6 +1,7 @@
 // The imitated machine's devices, and the runtime's error state.
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "standin/standin.h"
@@ -49,7 +50,8 @@ const char* cudaGetErrorString(cudaError_t error) {
                                     "wrong capture state",
                                     "not permitted during capture",
                                     "the capture had failed before",
-                                    "the graph cannot be updated"};
+                                    "the graph cannot be updated",
+                                    "peer access is already enabled"};
   return kTexts[error];
 }
 
@@ -70,11 +72,26 @@ cudaError_t cudaGetDeviceCount(int* count) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   *properties = {.name = "CUDA stand-in",
+                 .uuid = {{static_cast<char>(0xF0 + device)}},
                  .totalGlobalMem = static_cast<size_t>(settings().memoryBytes),
                  .major = settings().capability / 10,
                  .minor = settings().capability % 10,
                  .multiProcessorCount = settings().multiprocessors};
   return checkDevice(device);
+}
+
+// Neighbours are linked, so that both answers occur. Kernels still cannot reach a peer's memory here.
+cudaError_t cudaDeviceCanAccessPeer(int* possible, int device, int peer) {
+  *possible = (device ^ peer) == 1 ? 1 : 0;
+  const cudaError_t status = checkDevice(device);
+  return status == cudaSuccess ? checkDevice(peer) : status;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned /*flags*/) {
+  static std::set<std::pair<int, int>> enabled;
+  const auto lock = lockRuntime();
+  if ((selectedDevice ^ peer) != 1) return report(cudaErrorInvalidDevice);
+  return enabled.emplace(selectedDevice, peer).second ? cudaSuccess : report(cudaErrorPeerAccessAlreadyEnabled);
 }
 
 cudaError_t cudaSetDevice(int device) {

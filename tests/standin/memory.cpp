@@ -34,12 +34,20 @@ auto& allocations() {
   return *all;
 }
 
-bool isInside(int device, const void* start, size_t size) {
+int exposed = kHost;
+
+/// The allocation that holds a range, if any does.
+Allocation* holderOf(const void* start, size_t size) {
   const auto after = allocations().upper_bound(start);
-  if (after == allocations().begin()) return false;
-  const Allocation& allocation = *std::prev(after)->second;
+  if (after == allocations().begin()) return nullptr;
+  Allocation& allocation = *std::prev(after)->second;
   const std::span<std::byte> bytes = allocation.memory.bytes();
-  return allocation.device == device && static_cast<const std::byte*>(start) + size <= bytes.data() + bytes.size();
+  return static_cast<const std::byte*>(start) + size <= bytes.data() + bytes.size() ? &allocation : nullptr;
+}
+
+bool isInside(int device, const void* start, size_t size) {
+  const Allocation* holder = holderOf(start, size);
+  return holder != nullptr && holder->device == device;
 }
 
 size_t freeBytes() {
@@ -118,7 +126,6 @@ void GuardedMemory::checkMargins() const {
 }
 
 void exposeDevice(int device) {
-  static int exposed = kHost;
   if (device == exposed) return;
   for (const auto& [start, allocation] : allocations()) {
     if (allocation->device == kHost) continue;
@@ -129,6 +136,16 @@ void exposeDevice(int device) {
     if (allocation->device == device) allocation->memory.setAccessible(true);
   }
   exposed = device;
+}
+
+void copyBetweenDevices(void* to, const void* from, size_t size) {
+  Allocation* const ends[] = {holderOf(to, size), holderOf(from, size)};
+  for (Allocation* end : ends) {
+    if (end == nullptr) fail("memory was freed before a copy between devices had used it");
+    end->memory.setAccessible(true);
+  }
+  std::memcpy(to, from, size);
+  for (Allocation* end : ends) end->memory.setAccessible(end->device == exposed);
 }
 
 bool isDeviceMemory(int device, const void* start, size_t size) {

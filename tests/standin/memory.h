@@ -28,6 +28,9 @@ class GuardedMemory {
 /// Makes one device's memory accessible and locks the memory of the others. -1 locks all of it, as the host sees it.
 void exposeDevice(int device);
 
+/// Copies whichever devices are exposed.
+void copyBetweenDevices(void* to, const void* from, size_t size);
+
 bool isDeviceMemory(int device, const void* start, size_t size);
 bool isPinnedMemory(const void* start, size_t size);
 

@@ -20,7 +20,8 @@ Settings& settings() {
                           // With few, small tests make blocks loop over their work as they do on large inputs.
                           .multiprocessors = fromEnvironment("VERSO_STANDIN_MULTIPROCESSORS", 2),
                           .memoryBytes = int64_t{fromEnvironment("VERSO_STANDIN_MEMORY_MB", 4096)} << 20,
-                          .reversed = fromEnvironment("VERSO_STANDIN_REVERSED", 0) != 0};
+                          .reversed = fromEnvironment("VERSO_STANDIN_REVERSED", 0) != 0,
+                          .ncclGroupsBeforeFailure = fromEnvironment("VERSO_STANDIN_NCCL_FAILS_AFTER", -1)};
   return current;
 }
 

@@ -13,8 +13,11 @@ struct Settings {
   int multiprocessors;  ///< VERSO_STANDIN_MULTIPROCESSORS, default 2.
   int64_t memoryBytes;  ///< VERSO_STANDIN_MEMORY_MB, default 4096, for each device.
   bool reversed;        ///< VERSO_STANDIN_REVERSED=1 runs blocks, warps and lanes from last to first.
+  /// VERSO_STANDIN_NCCL_FAILS_AFTER: the network fails after this many groups. The default, -1, is never.
+  int ncclGroupsBeforeFailure;
 
   int blasVersion = 130100;
+  bool runsGraphs = true;
 
   // These make cublasLtMatmul refuse algorithms that the search and the check have accepted.
   bool refusesOtherShapes = false;
@@ -29,6 +32,8 @@ struct Counters {
   int64_t algorithmSearches = 0;
   int64_t graphInstantiations = 0;
   int64_t graphLaunches = 0;
+  int64_t ncclSlicedCalls = 0;  ///< Reduce-scatters and all-gathers.
+  int64_t ncclOtherCalls = 0;
 };
 Counters& counters();
 

@@ -2,7 +2,10 @@
 
 #include <cuda_runtime.h>
 
+#include <chrono>
 #include <cstring>
+#include <thread>
+#include <utility>
 
 #include "standin/fibers.h"
 #include "standin/memory.h"
@@ -10,33 +13,29 @@
 
 namespace verso::standin {
 
-/// A place in a queue. An event that was never recorded has no queue.
-struct Event {
-  int device = 0;
-  std::shared_ptr<Queue> queue;
-  int64_t position = 0;
-};
-
 namespace {
 
+constexpr std::chrono::seconds kPatience{60};
+
 Event endOf(const Stream& stream) {
+  const auto lock = lockRuntime();
   const Queue& queue = *stream.queue;
   return {queue.device, stream.queue, queue.finished + static_cast<int64_t>(queue.waiting.size())};
 }
 
-void runUpTo(const Event& event) {
-  while (event.queue && event.queue->finished < event.position) {
-    exposeDevice(event.queue->device);
-    event.queue->waiting.front().run();
-    event.queue->waiting.pop_front();
-    ++event.queue->finished;
-  }
-}
-
+/// The caller must not hold the lock, since other threads may have to queue what this waits for.
 void waitOnHost(const Event& event) {
+  auto lock = lockRuntime();
   ++counters().hostWaits;
-  runUpTo(event);
-  exposeDevice(-1);
+  for (auto waited = std::chrono::milliseconds(0); true; ++waited) {
+    const bool isDone = tryRunUpTo(event);
+    exposeDevice(-1);
+    if (isDone) return;
+    if (waited > kPatience) fail("the host waits for a transfer that another rank never starts");
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    lock.lock();
+  }
 }
 
 /// Waits spoil a capture. So do events here, although CUDA allows some between captured streams.
@@ -52,6 +51,29 @@ bool withinLimits(const dim3& extent, const dim3& limit) {
 
 }  // namespace
 
+Event enqueue(Stream& stream, Work work) {
+  stream.queue->waiting.push_back(std::move(work));
+  return endOf(stream);
+}
+
+bool tryRunUpTo(const Event& event) {
+  if (!event.queue || event.queue->finished >= event.position) return true;
+  Queue& queue = *event.queue;
+  if (std::exchange(queue.isRunning, true)) fail("deadlock: streams wait for each other");
+  while (queue.finished < event.position) {
+    const Work& work = queue.waiting.front();
+    if (work.isReady && !work.isReady()) break;
+    if (work.run) {
+      exposeDevice(queue.device);
+      work.run();
+    }
+    queue.waiting.pop_front();
+    ++queue.finished;
+  }
+  queue.isRunning = false;
+  return queue.finished >= event.position;
+}
+
 cudaError_t submit(cudaStream_t stream, Work work) {
   const auto lock = lockRuntime();
   if (stream == nullptr) fail("work was given to the default stream");
@@ -60,7 +82,7 @@ cudaError_t submit(cudaStream_t stream, Work work) {
   if (stream->capture) {
     stream->capture->nodes.push_back(std::move(work));
   } else {
-    stream->queue->waiting.push_back(std::move(work));
+    enqueue(*stream, std::move(work));
   }
   return cudaSuccess;
 }
@@ -80,7 +102,7 @@ cudaError_t launchKernel(const cudaLaunchConfig_t& config, std::function<void()>
 using namespace verso::standin;
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
-  const auto lock = lockRuntime();
+  auto lock = lockRuntime();
   if (bytes == 0) return cudaSuccess;
   const bool fromHost = kind == cudaMemcpyHostToDevice;
   const bool toHost = kind == cudaMemcpyDeviceToHost;
@@ -91,7 +113,17 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   Work copy{cudaGraphNodeTypeMemcpy, [=] { std::memcpy(to, from, bytes); }};
   const bool pageable = (fromHost && !isPinnedMemory(from, bytes)) || (toHost && !isPinnedMemory(to, bytes));
   const cudaError_t status = submit(stream, std::move(copy));
+  lock.unlock();
   return status == cudaSuccess && pageable ? cudaStreamSynchronize(stream) : status;
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int toDevice, const void* from, int fromDevice, size_t bytes,
+                                cudaStream_t stream) {
+  const auto lock = lockRuntime();
+  if (!isDeviceMemory(toDevice, to, bytes) || !isDeviceMemory(fromDevice, from, bytes)) {
+    return report(cudaErrorInvalidValue);
+  }
+  return submit(stream, {cudaGraphNodeTypeMemcpy, [=] { copyBetweenDevices(to, from, bytes); }});
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
@@ -99,15 +131,17 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {
+  return cudaStreamCreateWithFlags(stream, flags);
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  const auto lock = lockRuntime();
   waitOnHost(endOf(*stream));  // Its work still runs, and this is the last chance.
   delete stream;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  const auto lock = lockRuntime();
   if (stream->capture) return refuseInCapture(*stream);
   waitOnHost(endOf(*stream));
   return cudaSuccess;
@@ -116,7 +150,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const auto lock = lockRuntime();
   if (stream->capture) return refuseInCapture(*stream);
-  return submit(stream, {cudaGraphNodeTypeEmpty, [recorded = *event] { runUpTo(recorded); }});
+  return submit(stream,
+                {.type = cudaGraphNodeTypeEmpty, .isReady = [recorded = *event] { return tryRunUpTo(recorded); }});
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
@@ -138,7 +173,6 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  const auto lock = lockRuntime();
   if (event->queue) waitOnHost(*event);
   return cudaSuccess;
 }

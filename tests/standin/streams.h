@@ -17,6 +17,8 @@ struct Work {
   std::function<void()> run;
   unsigned clusterSize = 1;
   bool startsEarly = false;  ///< In a graph, the edge that leads here is programmatic.
+  /// Optional. It runs what this work waits for, and returns false if some of that has not been queued yet.
+  std::function<bool()> isReady;
 };
 
 struct Graph {
@@ -27,6 +29,14 @@ struct Queue {
   int device = 0;
   std::deque<Work> waiting;
   int64_t finished = 0;
+  bool isRunning = false;
+};
+
+/// A place in a queue. An event that was never recorded has no queue.
+struct Event {
+  int device = 0;
+  std::shared_ptr<Queue> queue;
+  int64_t position = 0;
 };
 
 struct Stream {
@@ -46,5 +56,13 @@ cudaError_t report(cudaError_t error);
 
 /// Queues work, or captures it. The stream must belong to the current device.
 cudaError_t submit(cudaStream_t stream, Work work);
+
+// For a caller that holds the lock.
+
+/// Queues work whatever the current device, and returns the place after it.
+Event enqueue(Stream& stream, Work work);
+
+/// Runs the work before an event. Returns false if that waits for a call that no thread or process has made yet.
+bool tryRunUpTo(const Event& event);
 
 }  // namespace verso::standin

@@ -1,6 +1,6 @@
 # The stand-in in tests/standin compiles these same sources with the host compiler.
 file(GLOB sources CONFIGURE_DEPENDS *.cu *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(absent|[a-z]+_library)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(absent[a-z_]*|[a-z]+_library)\\.cpp$")
 set_property(GLOBAL PROPERTY VERSO_GPU_SOURCES ${sources})
 
 if(NOT VERSO_CUDA)
@@ -8,8 +8,18 @@ if(NOT VERSO_CUDA)
   return()
 endif()
 
+if(NCCL_INCLUDE_DIR)
+  list(APPEND sources nccl_library.cpp)
+else()
+  list(FILTER sources EXCLUDE REGEX "/nccl_[a-z_]+\\.cpp$")
+  list(APPEND sources absent_nccl.cpp)
+endif()
+
 add_library(verso_cuda OBJECT ${sources})
 target_link_libraries(verso_cuda PRIVATE verso_common CUDA::toolkit)
+if(NCCL_INCLUDE_DIR)
+  target_include_directories(verso_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+endif()
 # clang-tidy cannot read nvcc's command lines, and checks the stand-in's copies instead.
 set_target_properties(verso_cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # With VERSO_WERROR, a kernel that spills registers or keeps an array in local memory fails the build.
@@ -19,9 +29,10 @@ target_compile_options(verso_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvccOpti
 target_compile_definitions(verso_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:VERSO_RULE=__host__ __device__ __forceinline__>")
 
-# The runtime is static and finds the driver itself, and cuBLASLt is loaded on demand: the program starts without either.
+# The runtime is static and finds the driver itself, and cuBLASLt and NCCL are loaded on demand: the program starts
+# without any of them.
 verso_layer(gpu
-  SOURCES blas_library.cpp $<TARGET_OBJECTS:verso_cuda>
+  SOURCES blas_library.cpp shared_library.cpp $<TARGET_OBJECTS:verso_cuda>
   USES tensors
   LINKS CUDA::cudart_static ${CMAKE_DL_LIBS})
 target_compile_definitions(verso_gpu PRIVATE VERSO_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")

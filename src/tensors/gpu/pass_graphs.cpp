@@ -1,12 +1,23 @@
 #include "tensors/gpu/pass_graphs.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace verso::gpu {
 namespace {
 
-/// Executables hold device memory. One that is destroyed while it runs is freed when it has finished.
-constexpr size_t kMaxExecutables = 128;
+/// Executables hold device memory by their size, so a pass that is cut into pieces takes no more of this than a whole
+/// one. One that is destroyed while it runs is freed when it has finished.
+constexpr size_t kMaxNodes = 1 << 16;
+constexpr size_t kOverheadInNodes = 32;
+
+std::vector<cudaGraphNode_t> nodesOf(cudaGraph_t graph) {
+  size_t count = 0;
+  check(cudaGraphGetNodes(graph, nullptr, &count), "count the nodes of a graph");
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) check(cudaGraphGetNodes(graph, nodes.data(), &count), "list the nodes of a graph");
+  return nodes;
+}
 
 bool tryUpdate(cudaGraphExec_t executable, cudaGraph_t graph) {
   cudaGraphExecUpdateResultInfo details{};
@@ -47,17 +58,29 @@ void PassGraphs::launchCaptured() {
   cudaGraph_t captured = nullptr;
   check(cudaStreamEndCapture(stream_, &captured), "capture a pass");
   const Graph graph(captured);
-  const Outline outline = outlineOf(captured);
-  if (outline.empty()) return;
+  const std::vector<cudaGraphNode_t> nodes = nodesOf(captured);
+  if (nodes.empty()) return;
 
-  if (executables_.size() >= kMaxExecutables && !executables_.contains(outline)) executables_.clear();
-  Executable& executable = executables_[outline];
+  Executable& executable = executableFor(outlineOf(captured, nodes), nodes.size() + kOverheadInNodes);
   if (!executable || !tryUpdate(executable.get(), captured)) {
     cudaGraphExec_t fresh = nullptr;
     check(cudaGraphInstantiate(&fresh, captured, 0), "instantiate a graph");
     executable.reset(fresh);
   }
   check(cudaGraphLaunch(executable.get(), stream_), "launch a graph");
+}
+
+PassGraphs::Executable& PassGraphs::executableFor(const Outline& outline, size_t nodes) {
+  const auto [found, isNew] = kept_.try_emplace(outline, Kept{.nodes = nodes});
+  found->second.lastUse = ++uses_;
+  if (isNew) keptNodes_ += nodes;
+  while (keptNodes_ > kMaxNodes && kept_.size() > 1) {
+    const auto stalest = std::min_element(
+        kept_.begin(), kept_.end(), [](const auto& a, const auto& b) { return a.second.lastUse < b.second.lastUse; });
+    keptNodes_ -= stalest->second.nodes;
+    kept_.erase(stalest);
+  }
+  return found->second.executable;
 }
 
 void PassGraphs::abandonCapture() noexcept {
@@ -70,12 +93,7 @@ void PassGraphs::abandonCapture() noexcept {
 // The outline is the type and the cluster shape of each node, and the kinds of the edges. cuBLASLt's kernels for Hopper
 // differ in their clusters, and MLX's CUDA back end records that an update which changes a cluster shape is not applied
 // correctly.
-PassGraphs::Outline PassGraphs::outlineOf(cudaGraph_t graph) const {
-  size_t count = 0;
-  check(cudaGraphGetNodes(graph, nullptr, &count), "count the nodes of a graph");
-  std::vector<cudaGraphNode_t> nodes(count);
-  if (count > 0) check(cudaGraphGetNodes(graph, nodes.data(), &count), "list the nodes of a graph");
-
+PassGraphs::Outline PassGraphs::outlineOf(cudaGraph_t graph, const std::vector<cudaGraphNode_t>& nodes) const {
   Outline outline;
   for (cudaGraphNode_t node : nodes) {
     cudaGraphNodeType type{};

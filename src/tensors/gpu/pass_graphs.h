@@ -24,12 +24,22 @@ class PassGraphs {
   using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
   using Outline = std::vector<unsigned>;
 
-  Outline outlineOf(cudaGraph_t graph) const;
+  struct Kept {
+    Executable executable;
+    size_t nodes = 0;
+    int64_t lastUse = 0;
+  };
+
+  Outline outlineOf(cudaGraph_t graph, const std::vector<cudaGraphNode_t>& nodes) const;
+  /// Empty for a new outline, for which those that have been unused longest make room.
+  Executable& executableFor(const Outline& outline, size_t nodes);
 
   cudaStream_t stream_;
   bool hasClusters_;
   bool capturing_ = false;
-  std::map<Outline, Executable> executables_;
+  std::map<Outline, Kept> kept_;
+  size_t keptNodes_ = 0;
+  int64_t uses_ = 0;
 };
 
 }  // namespace verso::gpu

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "tensors/gpu/devices.h"
 #include "tensors/tensor.h"
 
 namespace verso::gpu {
@@ -18,9 +19,32 @@ void warnOnFailure(cudaError_t status, const char* action) noexcept {
   log::warn("CUDA could not {}: {}", action, cudaGetErrorString(status));
 }
 
+cudaDeviceProp propertiesOf(int index) {
+  cudaDeviceProp device{};
+  check(cudaGetDeviceProperties(&device, index), "read the device's properties");
+  return device;
+}
+
+std::string deviceIdentity(int index) {
+  const cudaUUID_t uuid = propertiesOf(index).uuid;
+  std::string text = "GPU";  // As nvidia-smi writes it.
+  for (size_t i = 0; i < sizeof(uuid.bytes); ++i) {
+    const bool beginsPart = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+    text += fmt::format("{}{:02x}", beginsPart ? "-" : "", static_cast<uint8_t>(uuid.bytes[i]));
+  }
+  return text;
+}
+
 Stream makeStream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return Stream(stream);
+}
+
+Stream makeUrgentStream() {
+  constexpr int kPriority = -1;  // Lower is more urgent, and the default is 0.
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, kPriority), "create a stream");
   return Stream(stream);
 }
 

@@ -31,8 +31,12 @@ using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 using DeviceMemory = Owned<void*, cudaFree>;
 using PinnedMemory = Owned<void*, cudaFreeHost>;
 
+cudaDeviceProp propertiesOf(int index);
+
 // These act on the current device.
 Stream makeStream();
+/// A stream whose kernels get the next free multiprocessors, ahead of those that wait in other streams.
+Stream makeUrgentStream();
 Event makeEvent();
 DeviceMemory allocateOnDevice(int64_t bytes);
 PinnedMemory allocatePinned(int64_t bytes);
