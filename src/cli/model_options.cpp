@@ -197,7 +197,9 @@ Architecture::Architecture(Config& config, const NpzReader* file, bool usesStore
     };
     outputStoredByColumns_ = holds("decoder_ff_logit_out_W") || holds("decoder_ff_logit_l2_W") || holds("ff_logit_W");
     hasS2sNames_ = holds("decoder_cell1_U");
-    if (file->contains(kGrownVocabularyMember)) {
+    const bool changesVocabulary =
+        config.command() == kTrain && !usesStoredOptions && !config.list("pretrained-vocabs").empty();
+    if (file->contains(kGrownVocabularyMember) && !changesVocabulary) {
       grownVocabulary_ = file->text(kGrownVocabularyMember, kMaxVocabularyBytes);
       sizesFrom_ = file->path();
       config.set("dim-vocabs",

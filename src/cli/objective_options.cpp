@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/model_options.h"
 #include "common/error.h"
 
 namespace verso::cli {
@@ -29,7 +30,15 @@ ObjectiveSettings objectiveSettings(const Config& config) {
 }
 
 InitialWeights initialWeights(const Config& config) {
-  return {config.text("pretrained-model")};
+  require<UsageError>(config.list("pretrained-vocabs").empty() || !config.text("pretrained-model").empty(),
+                      "{} needs pretrained-model", config.mention("pretrained-vocabs"));
+  const auto noneOrOneForEachStream = [&](std::string_view option) {
+    return config.list(option).empty() ? Values{} : oneForEachStream(config, option);
+  };
+  return {.pretrainedModel = config.text("pretrained-model"),
+          .pretrainedVocabularies = noneOrOneForEachStream("pretrained-vocabs"),
+          .embeddingVectors = noneOrOneForEachStream("embedding-vectors"),
+          .normalizesVectors = config.flag("embedding-normalization")};
 }
 
 }  // namespace verso::cli
