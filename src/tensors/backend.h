@@ -52,6 +52,14 @@ class Backend {
   virtual void run(const kernel::EmbedBackward& task) = 0;
   virtual void run(const kernel::ResidualNorm& task) = 0;
   virtual void run(const kernel::ResidualNormBackward& task) = 0;
+  virtual void run(const kernel::MixRows& task) = 0;
+  virtual void run(const kernel::Cell& task) = 0;
+  virtual void run(const kernel::CellBackward& task) = 0;
+  virtual void run(const kernel::Scan& task) = 0;
+  virtual void run(const kernel::ScanBackward& task) = 0;
+  virtual void run(const kernel::AdditiveAttention& task) = 0;
+  virtual void run(const kernel::AdditiveQueryBackward& task) = 0;
+  virtual void run(const kernel::AdditiveKeyBackward& task) = 0;
   virtual void run(const kernel::Attention& task) = 0;
   virtual void run(const kernel::AttentionBackward& task) = 0;
   virtual void run(const kernel::Alignment& task) = 0;

@@ -13,4 +13,5 @@
 #include "tensors/kernels/general.h"
 #include "tensors/kernels/layers.h"
 #include "tensors/kernels/output_loss.h"
+#include "tensors/kernels/recurrent.h"
 #include "tensors/kernels/update.h"

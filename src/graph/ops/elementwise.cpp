@@ -1,5 +1,5 @@
 #include "common/error.h"
-#include "graph/ops.h"
+#include "graph/row_ops.h"
 
 namespace verso::ops {
 namespace {
@@ -26,6 +26,68 @@ Expr interpolate(Graph& graph, const Expr& gate, const Expr& a, const Expr& b) {
     contribute(graph, gate, ElementOp::TimesDifference, dy, a, b);
     contribute(graph, a, ElementOp::Multiply, dy, gate);
     contribute(graph, b, ElementOp::TimesComplement, dy, gate);
+  });
+  return y;
+}
+
+Expr add(Graph& graph, const Expr& a, const Expr& b) {
+  return residualNorm(graph, b, {}, a, {});
+}
+
+Expr multiply(Graph& graph, const Expr& a, const Expr& b) {
+  require(a.rows == b.rows && a.cols == b.cols, "multiply: an input is [{}, {}], expected [{}, {}]", b.rows, b.cols,
+          a.rows, a.cols);
+  const Expr y = graph.allocate(a.rows, a.cols);
+  graph.emit([=](auto at) { return kernel::Elementwise{ElementOp::Multiply, at(y), {at(a), at(b)}}; });
+
+  graph.onBackward(y, [=, &graph](Expr dy) {
+    contribute(graph, a, ElementOp::Multiply, dy, b);
+    contribute(graph, b, ElementOp::Multiply, dy, a);
+  });
+  return y;
+}
+
+Expr activate(Graph& graph, const Expr& x, Activation activation) {
+  const Expr y = graph.allocate(x.rows, x.cols);
+  graph.emit([=](auto at) { return kernel::Activate{activation, at(y), at(x)}; });
+
+  graph.onBackward(y, [=, &graph](Expr dy) {
+    graph.emit([=](auto at) { return kernel::ActivateBackward{activation, at(dy), at(x)}; });
+    contribute(graph, x, ElementOp::Identity, dy, {});
+  });
+  return y;
+}
+
+Expr repeat(Graph& graph, const Parameter& vector, int64_t rows) {
+  const Expr y = graph.allocate(rows, vector.values.cols);
+  graph.emit([=](auto at) { return kernel::Elementwise{.out = at(y), .in = {vector.values}}; });
+
+  graph.onBackward(y, [=, &graph](Expr dy) {
+    if (vector.gradient) graph.emit([=](auto at) { return kernel::SumRows{at(vector.gradient), at(dy)}; });
+  });
+  return y;
+}
+
+Expr join(Graph& graph, const std::vector<Expr>& parts) {
+  std::vector<int64_t> starts{0};
+  for (const Expr& part : parts) {
+    require(part.rows == parts[0].rows, "join: a part has {} rows, expected {}", part.rows, parts[0].rows);
+    starts.push_back(starts.back() + part.cols);
+  }
+  const Expr y = graph.allocate(parts.at(0).rows, starts.back());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    graph.emit([y, part = parts[i], start = starts[i]](auto at) {
+      return kernel::Elementwise{.out = at(y).columnRange(start, part.cols), .in = {at(part)}};
+    });
+  }
+
+  graph.onBackward(y, [=, &graph](Expr dy) {
+    for (size_t i = 0; i < parts.size(); ++i) {
+      graph.emit([dy, dx = graph.gradientOf(parts[i]), start = starts[i]](auto at) {
+        return kernel::Elementwise{
+            .out = at(dx.expr), .in = {at(dy).columnRange(start, dx.expr.cols)}, .accumulate = dx.accumulate};
+      });
+    }
   });
   return y;
 }

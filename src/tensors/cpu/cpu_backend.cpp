@@ -80,11 +80,19 @@ class CpuBackend final : public Backend {
   void run(const kernel::EmbedBackward& task) override { cpu::run(workers_, task); }
   void run(const kernel::ResidualNorm& task) override { cpu::run(workers_, task); }
   void run(const kernel::ResidualNormBackward& task) override { cpu::run(workers_, task); }
+  void run(const kernel::MixRows& task) override { cpu::run(workers_, task); }
+  void run(const kernel::Cell& task) override { cpu::run(workers_, task); }
+  void run(const kernel::CellBackward& task) override { cpu::run(workers_, task); }
+  void run(const kernel::Scan& task) override { cpu::run(workers_, task); }
+  void run(const kernel::ScanBackward& task) override { cpu::run(workers_, task); }
+  void run(const kernel::AdditiveAttention& task) override { cpu::run(workers_, task); }
+  void run(const kernel::AdditiveQueryBackward& task) override { cpu::run(workers_, task); }
+  void run(const kernel::AdditiveKeyBackward& task) override { cpu::run(workers_, task); }
   void run(const kernel::Attention& task) override { cpu::run(workers_, task); }
   void run(const kernel::AttentionBackward& task) override { cpu::run(workers_, task); }
   void run(const kernel::Alignment& task) override { cpu::run(workers_, task); }
-void run(const kernel::AlignmentBackward& task) override { cpu::run(workers_, task); }
-void run(const kernel::AlignmentLoss& task) override { cpu::run(workers_, task); }
+  void run(const kernel::AlignmentBackward& task) override { cpu::run(workers_, task); }
+  void run(const kernel::AlignmentLoss& task) override { cpu::run(workers_, task); }
   void run(const kernel::BestTokens& task) override { cpu::run(workers_, task); }
   void run(const kernel::Update& task) override { cpu::run(workers_, task); }
   void run(const kernel::ZeroClosedBlocks& task) override { cpu::run(workers_, task); }

@@ -1,4 +1,4 @@
-// Embedding lookup and its gradient.
+// Embedding lookup and its gradient, and other sums of listed rows.
 
 #include <algorithm>
 
@@ -39,6 +39,20 @@ void embedBackward(Workers& workers, const kernel::EmbedBackward& task) {
   });
 }
 
+void mixRows(Workers& workers, const kernel::MixRows& task) {
+  const Tensor& out = task.out.tensor;
+  const auto* offsets = task.offsets.row<int32_t>();
+  workers.splitRows(out.rows, out.cols, [&](Range rows, int worker) HWY_ATTR {
+    float* sums = workers.scratch(worker, out.cols);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      std::fill_n(sums, out.cols, 0.0F);
+      for (int32_t term = offsets[row]; term < offsets[row + 1]; ++term)
+        addRow(sums, task.in, task.rows.row<int32_t>()[term], task.weights.row<float>()[term]);
+      storeRow(out, row, sums, task.out.accumulate);
+    }
+  });
+}
+
 }  // namespace verso::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -46,5 +60,6 @@ HWY_AFTER_NAMESPACE();
 namespace verso::cpu {
 VERSO_DISPATCH(Embed, embed)
 VERSO_DISPATCH(EmbedBackward, embedBackward)
+VERSO_DISPATCH(MixRows, mixRows)
 }  // namespace verso::cpu
 #endif

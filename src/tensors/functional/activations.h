@@ -7,7 +7,7 @@
 
 namespace verso {
 
-enum class Activation : uint8_t { None, Relu, Swish, Gelu, QuickGelu, Sigmoid };
+enum class Activation : uint8_t { None, Relu, Swish, Gelu, QuickGelu, Sigmoid, Tanh };
 
 namespace rules {
 
@@ -25,6 +25,10 @@ VERSO_RULE float exp(float x) {
 
 VERSO_RULE float sigmoid(float x) {
   return 1.0F / (1.0F + exp(x < -88.0F ? 88.0F : -x));
+}
+
+VERSO_RULE float tanh(float x) {
+  return 2.0F * sigmoid(2.0F * x) - 1.0F;
 }
 
 /// The standard normal distribution function, from Abramowitz and Stegun's formula 7.1.26 (error 1e-7).
@@ -73,6 +77,11 @@ struct Sigmoid {
   }
 };
 
+struct Tanh {
+  VERSO_RULE static float value(float x) { return tanh(x); }
+  VERSO_RULE static float slope(float x) { return 4.0F * Sigmoid::slope(2.0F * x); }
+};
+
 /// Calls `use` with the rule of an activation. Back ends instantiate their kernels from this list.
 template <class Use>
 void visit(Activation activation, Use&& use) {
@@ -89,6 +98,8 @@ void visit(Activation activation, Use&& use) {
       return use(QuickGelu{});
     case Activation::Sigmoid:
       return use(Sigmoid{});
+    case Activation::Tanh:
+      return use(Tanh{});
   }
 }
 

@@ -123,9 +123,17 @@ class CudaBackend final : public DeviceBackend {
   void run(const kernel::EmbedBackward& task) override { gpu::run(queue(), task); }
   void run(const kernel::ResidualNorm& task) override { gpu::run(queue(), task); }
   void run(const kernel::ResidualNormBackward& task) override { gpu::run(queue(), task); }
+  void run(const kernel::MixRows& task) override { gpu::run(queue(), task); }
+  void run(const kernel::Cell& task) override { gpu::run(queue(), task); }
+  void run(const kernel::CellBackward& task) override { gpu::run(queue(), task); }
+  void run(const kernel::Scan& task) override { gpu::run(queue(), task); }
+  void run(const kernel::ScanBackward& task) override { gpu::run(queue(), task); }
+  void run(const kernel::AdditiveAttention& task) override { gpu::run(queue(), task); }
+  void run(const kernel::AdditiveQueryBackward& task) override { gpu::run(queue(), task); }
+  void run(const kernel::AdditiveKeyBackward& task) override { gpu::run(queue(), task); }
   void run(const kernel::Alignment& task) override { gpu::run(queue(), task); }
-void run(const kernel::AlignmentBackward& task) override { gpu::run(queue(), task); }
-void run(const kernel::AlignmentLoss& task) override { gpu::run(queue(), task); }
+  void run(const kernel::AlignmentBackward& task) override { gpu::run(queue(), task); }
+  void run(const kernel::AlignmentLoss& task) override { gpu::run(queue(), task); }
   void run(const kernel::BestTokens& task) override { gpu::run(queue(), task); }
   void run(const kernel::DecideUpdate& task) override { gpu::run(queue(), task); }
   void run(const kernel::Update& task) override { gpu::run(queue(), task); }

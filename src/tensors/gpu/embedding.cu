@@ -33,7 +33,21 @@ __global__ void embedBackwardKernel(kernel::EmbedBackward task, ColumnTiling til
   sumTeams(sums, tiling.lanes, {task.tableGradient, true}, id, tiling.firstCol(), task.scale);
 }
 
+__global__ void mixRowsKernel(kernel::MixRows task) {
+  visitOctets(task.out.tensor.rows, task.out.tensor.cols, [&](int64_t row, int64_t col) {
+    const int32_t* range = task.offsets.row<int32_t>() + row;
+    Octet sums{};
+    for (int32_t term = range[0]; term < range[1]; ++term)
+      addTo(sums, loadAny(task.in, task.rows.row<int32_t>()[term], col), task.weights.row<float>()[term]);
+    storeGradient(task.out, row, col, sums);
+  });
+}
+
 }  // namespace
+
+void run(const Queue& queue, const kernel::MixRows& task) {
+  launch(queue, mixRowsKernel, octetGrid(queue, task.out.tensor.rows, task.out.tensor.cols), task);
+}
 
 void run(const Queue& queue, const kernel::Embed& task) {
   launch(queue, embedKernel, octetGrid(queue, task.out.rows, task.out.cols), task);

@@ -53,7 +53,11 @@ __global__ void __launch_bounds__(kBlockSize) residualNormKernel(kernel::Residua
   };
   float squares = 0;
   sums.visit([&](const Octet& sum, int col) { squares += sumOf(centred(sum, col) * centred(sum, col)); });
-  const float inverseDeviation = 1.0F / sqrtf(reduceTeam<rules::Sum>(squares, lanes) / task.out.cols + task.epsilon);
+  squares = reduceTeam<rules::Sum>(squares, lanes);
+  // A recurrent model normalises the products of its zero first state and input. At such a flat row the slope is
+  // 1 / sqrt(epsilon), which overflows float16 at any loss scale, so there it passes no gradient.
+  const bool flat = std::is_same_v<T, Float16> && squares == 0;
+  const float inverseDeviation = flat ? 0.0F : 1.0F / sqrtf(squares / task.out.cols + task.epsilon);
 
   if (task.normalized && lane == 0 && width > 0) task.inverseDeviation.row<float>()[row] = inverseDeviation;
   sums.visit([&](const Octet& sum, int col) {

@@ -137,6 +137,12 @@ __device__ __forceinline__ void addTo(Octet& sums, const Octet& octet, float fac
   for (int i = 0; i < kOctet; ++i) sums[i] += factor * octet[i];
 }
 
+/// Writes or adds to a gradient of any float type.
+__device__ __forceinline__ void storeGradient(const kernel::Gradient& target, int64_t row, int64_t col, Octet octet) {
+  if (target.accumulate) addTo(octet, loadAny(target.tensor, row, col));
+  storeAny(target.tensor, row, col, octet);
+}
+
 __device__ __forceinline__ Octet operator*(Octet octet, float factor) {
 #pragma unroll
   for (float& value : octet.values) value *= factor;

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/ops.h"
+
+// Small ops that move and combine the rows of activations.
+namespace verso::ops {
+
+/// Row i of the result is row rows[i] of `x`, in the same type.
+Expr gatherRows(Graph& graph, const Expr& x, const std::vector<int32_t>& rows);
+
+/// The mean of each group of rows. Group g is from offsets[g] up to offsets[g + 1].
+Expr meanRows(Graph& graph, const Expr& x, const std::vector<int32_t>& offsets);
+
+/// The group of each row, for such offsets.
+std::vector<int32_t> groupOfEachRow(const std::vector<int32_t>& offsets);
+
+/// A vector in each of `rows` rows.
+Expr repeat(Graph& graph, const Parameter& vector, int64_t rows);
+
+/// The parts side by side.
+Expr join(Graph& graph, const std::vector<Expr>& parts);
+
+/// An absent `a` counts as 0.
+Expr add(Graph& graph, const Expr& a, const Expr& b);
+Expr multiply(Graph& graph, const Expr& a, const Expr& b);
+Expr activate(Graph& graph, const Expr& x, Activation activation);
+
+}  // namespace verso::ops
