@@ -152,10 +152,43 @@ void checkTransformer(const Config& config) {
                       config.mention("transformer-tied-layers"), config.integer("dec-depth"), tied);
 }
 
+/// A cell that transforms the state without an input cannot be multiplicative or simple, and a simple one needs an
+/// input that is as wide as its state.
+void checkCells(const Config& config) {
+  const ModelType& type = typeOf(config);
+  const auto isSimple = [&](const char* cell) { return config.text(cell).ends_with("sru"); };
+  const auto needsInputs = [&](const char* cell, const char* depth, int cellsWithInput) {
+    require<UsageError>(
+        config.integer(depth) <= cellsWithInput || !(isSimple(cell) || config.text(cell).starts_with("m")),
+        "{} is {}, which needs an input for every cell; set {} to {}", config.mention(cell), config.text(cell), depth,
+        cellsWithInput);
+  };
+  const int width = config.integer("dim-rnn");
+  const auto needsWidth = [&](const char* cell, int inputs, const char* what) {
+    require<UsageError>(inputs == width || !isSimple(cell),
+                        "{} is {}, which needs inputs as wide as dim-rnn {}, but {} is {} wide", config.mention(cell),
+                        config.text(cell), width, what, inputs);
+  };
+
+  int encoded = config.integer("dim-emb");
+  if (type.sources > 0 && type.encoder == Family::Recurrent) {
+    const bool endsOneWay = config.text("enc-type") == "bi-unidirectional" && config.integer("enc-depth") > 1;
+    encoded = endsOneWay ? width : 2 * width;
+    needsInputs("enc-cell", "enc-cell-depth", 1);
+    needsWidth("enc-cell", config.integer("dim-emb"), "dim-emb");
+    if (endsOneWay) needsWidth("enc-cell", 2 * width, "the first layer of enc-type bi-unidirectional");
+  }
+  needsInputs("dec-cell", "dec-cell-base-depth", type.sources > 0 ? 2 : 1);
+  if (config.integer("dec-depth") > 1) needsInputs("dec-cell", "dec-cell-high-depth", 1);
+  needsWidth("dec-cell", config.integer("dim-emb"), "dim-emb");
+  if (config.integer("dec-cell-base-depth") > 1)
+    needsWidth("dec-cell", type.sources * encoded, "the context, which the second cell of dec-cell-base-depth reads,");
+}
+
 void checkRecurrent(const Config& config) {
   requireWithin(config, {"dim-rnn"}, 1, kMaxWidth);
   requireWithin(config, {"enc-cell-depth", "dec-cell-base-depth", "dec-cell-high-depth"}, 1, kMaxCells);
-  if (config.text("type") != "amun") return;
+  if (config.text("type") != "amun") return checkCells(config);
   for (const auto& [option, only] : {std::pair{"enc-depth", "1"},
                                      {"dec-depth", "1"},
                                      {"enc-cell", "gru"},

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "models/linear.h"
+#include "models/s2s.h"
 #include "models/transformer.h"
 
 namespace verso {
@@ -21,13 +22,15 @@ Rows wholeSentences(Graph& graph, const Sentences& sentences, const InputTokens&
 }  // namespace
 
 EncoderDecoder::EncoderDecoder(ModelSettings settings) : settings_(std::move(settings)) {
-  require<UsageError>(settings_.decoder.family == Family::Transformer && !settings_.pools &&
-                          settings_.lookBack == LookBackKind::SelfAttention,
-                      "recurrent models, average attention and pooling are not implemented");
+  if (settings_.amunNames) parameters().setDialect(amunDialect());
   declareEmbeddings();
+  const auto makeEncoder =
+      settings_.encoder.family == Family::Transformer ? makeTransformerEncoder : makeRecurrentEncoder;
   for (int source = 0; source < settings_.sources; ++source)
-    encoders_.push_back(makeTransformerEncoder(parameters(), settings_, encoderName(source)));
-  decoder_ = makeTransformerDecoder(parameters(), settings_);
+    encoders_.push_back(makeEncoder(parameters(), settings_, encoderName(source)));
+  decoder_ = settings_.decoder.family == Family::Transformer
+                 ? makeTransformerDecoder(parameters(), settings_)
+                 : makeRecurrentDecoder(parameters(), settings_, encoders_.empty() ? 0 : encoders_[0]->width());
   declareOutputLayer();
 }
 

@@ -1,6 +1,9 @@
 #include "models/history.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "graph/row_ops.h"
 
 namespace verso {
 
@@ -15,6 +18,7 @@ void History::advance(const std::vector<Continuation>& hypotheses) {
   parents_.clear();
   for (const Continuation& hypothesis : hypotheses) parents_.push_back(hypothesis.parent);
   ancestors_ = {};
+  outgrown_.clear();
 }
 
 History::Layer& History::layerAt(size_t layer) {
@@ -45,6 +49,24 @@ Memory History::extend(Graph& graph, size_t layer, const Expr& projected, int64_
   }
   ops::store(graph, cache.tensor().rowRange(rowsUsed_ - projected.rows, projected.rows), projected);
   return {graph.external(cache.tensor()), ancestors_};
+}
+
+LayerState History::recall(Graph& graph, size_t layer) {
+  const auto ofParents = [&](const Buffer& kept) {
+    return kept.tensor() ? ops::gatherRows(graph, graph.external(kept.tensor()), parents_) : Expr{};
+  };
+  return {ofParents(layerAt(layer).output), ofParents(layerAt(layer).memory)};
+}
+
+void History::remember(Graph& graph, size_t layer, const LayerState& state) {
+  const auto keep = [&](Buffer& kept, const Expr& x) {
+    if (!x) return;
+    if (kept.tensor().rows < x.rows)
+      outgrown_.push_back(std::exchange(kept, Buffer(graph.backend(), x.type, x.rows, x.cols)));
+    ops::store(graph, kept.tensor().rowRange(0, x.rows), x);
+  };
+  keep(layerAt(layer).output, state.output);
+  keep(layerAt(layer).memory, state.memory);
 }
 
 }  // namespace verso

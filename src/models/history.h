@@ -13,6 +13,12 @@ struct Memory {
   ops::Groups keys;
 };
 
+/// What a recurrent layer hands from one token to the next. Each is absent if it has no use for it.
+struct LayerState {
+  Expr output;
+  Expr memory;
+};
+
 /// What the layers of a decoder keep about the hypotheses from one step to the next.
 ///
 /// For self-attention, every hypothesis of every step appends one row to each layer's cache, and rows never move.
@@ -28,9 +34,14 @@ class History {
   /// Appends the last `columns` of `projected` to a layer's cache, and returns each hypothesis's rows of it.
   Memory extend(Graph& graph, size_t layer, const Expr& projected, int64_t columns);
 
+  /// For each hypothesis, what a layer remembered of its parent; nothing at the first step. It comes before `remember`.
+  LayerState recall(Graph& graph, size_t layer);
+  void remember(Graph& graph, size_t layer, const LayerState& state);
+
  private:
   struct Layer {
     Buffer cache;
+    Buffer output, memory;  ///< A row for each hypothesis of the last step, and perhaps more.
   };
 
   Layer& layerAt(size_t layer);
@@ -40,6 +51,7 @@ class History {
   int32_t position_ = -1;
   std::vector<int32_t> parents_;
   std::deque<Layer> layers_;
+  std::vector<Buffer> outgrown_;   ///< This step still reads them.
   std::vector<int32_t> lineages_;  ///< [hypotheses, tokens so far] rows of the caches.
   ops::Groups ancestors_;          ///< The same in this step's graph, once a layer has asked.
   int32_t rowsUsed_ = 0;

@@ -11,13 +11,6 @@ struct Ranges {
 
   Ranges(Graph& graph, std::vector<int32_t> bounds)
       : offsets(std::move(bounds)), groups(ops::Groups::of(graph, offsets)) {}
-
-  /// The range that each row lies in.
-  std::vector<int32_t> ofEachRow() const {
-    std::vector<int32_t> ranges;
-    for (int32_t range = 0; range + 1 < std::ssize(offsets); ++range) ranges.resize(offsets[range + 1], range);
-    return ranges;
-  }
 };
 
 /// How the rows of an activation are arranged: they are the tokens of whole sentences, or one step's hypotheses.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "models/transformer_layers.h"
+#include "models/transformer_variants.h"
 
 namespace verso {
 namespace {
@@ -58,11 +58,15 @@ class TransformerEncoder final : public Encoder {
 };
 
 std::unique_ptr<LookBack> makeLookBack(const LayerScope& layer) {
+  if (layer.settings.lookBack == LookBackKind::Average) return std::make_unique<AverageAttention>(layer.within("aan"));
+  if (layer.settings.lookBack == LookBackKind::Recurrent)
+    return std::make_unique<RecurrentSublayer>(layer.within("rnn"));
   return std::make_unique<SelfAttention>(layer.within("self"), /*causal=*/true);
 }
 
 std::unique_ptr<LookAcross> makeLookAcross(const LayerScope& layer, int source) {
   const LayerScope scope = layer.within(source == 0 ? "context" : "context_enc" + std::to_string(source + 1));
+  if (layer.settings.pools) return std::make_unique<Pooling>(scope);
   return std::make_unique<CrossAttention>(scope);
 }
 
