@@ -53,7 +53,8 @@ void timeDenseAdam(Backend& backend) {
   Parameters parameters;
   parameters.vectors({"weights"}, kWeights);
   allocateForTraining(parameters, backend, Type::Float32, settings);
-  Optimizer optimizer(backend, parameters, settings);
+  Team alone(backend);
+  Optimizer optimizer(alone, parameters, settings);
   std::array<Buffer, 4> arrays;
   for (Buffer& array : arrays) array = Buffer::zeros(backend, Type::Float32, 1, kWeights);
 
@@ -78,7 +79,8 @@ double timeLazyAdam(Backend& backend, int64_t tableRows) {
   Parameters parameters;
   const Parameter& table = parameters.table("table", tableRows, kWidth, Parameters::Role::Lookup);
   allocateForTraining(parameters, backend, backend.fastestType(), settings);
-  Optimizer optimizer(backend, parameters, settings);
+  Team alone(backend);
+  Optimizer optimizer(alone, parameters, settings);
 
   std::vector<double> times;
   for (int round = 0; round < 10 * kRounds; ++round) {

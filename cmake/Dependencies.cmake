@@ -5,6 +5,13 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+option(VERSO_MPI "Build training across processes and machines" ${MPI_CXX_FOUND})
+if(VERSO_MPI AND NOT MPI_CXX_FOUND)
+  message(FATAL_ERROR "VERSO_MPI needs an MPI library. Install Open MPI, or pass -DVERSO_MPI=OFF.")
+endif()
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)

@@ -32,8 +32,10 @@ TEST(Amount, PeriodsComeRoundAndLimitsAreReached) {
   EXPECT_TRUE(amount("1Kt").isDue(progress, 11));
   EXPECT_FALSE(amount("1Kt").isDue(progress, 10));
   EXPECT_FALSE(amount("0").isDue(progress, 10));
-  for (const char* limit : {"30u", "2010t", "2e"}) EXPECT_TRUE(amount(limit).isReached(progress)) << limit;
-  for (const char* limit : {"31u", "2011t", "3e", "0e"}) EXPECT_FALSE(amount(limit).isReached(progress)) << limit;
+  for (const char* limit : {"30u", "2010t", "2e"})
+    EXPECT_TRUE(LogicalEpoch{}.reaches(amount(limit), progress)) << limit;
+  for (const char* limit : {"31u", "2011t", "3e", "0e"})
+    EXPECT_FALSE(LogicalEpoch{}.reaches(amount(limit), progress)) << limit;
 }
 
 TEST(RateSchedule, WarmsUpThenDecays) {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <thread>
 
 #include "common/error.h"
+#include "common/text.h"
 #include "tensors/cpu/cpu_backend.h"
 #include "tensors/gpu/devices.h"
 
@@ -12,13 +14,10 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-/// None if the run is on the CPU.
-std::vector<int> chosenGpus(const Config& config) {
+std::vector<int> listedGpus(const Config& config) {
   const Values& devices = config.list("devices");
-  if (config.integer("cpu-threads") > 0 || (devices.empty() && gpu::deviceCount() == 0)) return {};
-  if (devices.empty()) return {0};
   std::vector<int> numbers;
-  if (devices == Values{"all"}) {
+  if (devices.empty() || devices == Values{"all"}) {
     numbers.resize(std::max(gpu::deviceCount(), 1));
     std::iota(numbers.begin(), numbers.end(), 0);
     return numbers;
@@ -28,11 +27,71 @@ std::vector<int> chosenGpus(const Config& config) {
   return numbers;
 }
 
-std::unique_ptr<Backend> openCpu(const Config& config) {
+/// None if the run is on the CPU.
+std::vector<int> chosenGpus(const Config& config, const Processes& processes) {
+  const bool listed = !config.list("devices").empty();
+  if (config.integer("cpu-threads") > 0 || (!listed && gpu::deviceCount() == 0)) return {};
+  std::vector<int> numbers = listedGpus(config);
+  const size_t place = processes.indexOnMachine();
+  if (!listed) return {numbers[place % numbers.size()]};
+  // Fewer GPUs than processes are right if the launcher shows each process its own.
+  const size_t each = numbers.size() / processes.countOnMachine();
+  if (each == 0) return numbers;
+  require<UsageError>(each * processes.countOnMachine() == numbers.size(),
+                      "{} has {} GPUs, which {} processes on one machine cannot share equally; change either number",
+                      config.mention("devices"), numbers.size(), processes.countOnMachine());
+  numbers.erase(numbers.begin(), numbers.begin() + static_cast<int64_t>(place * each));
+  numbers.resize(each);
+  return numbers;
+}
+
+std::unique_ptr<Backend> openCpu(const Config& config, int processesHere) {
   const int threads = config.integer("cpu-threads");
   require<UsageError>(threads <= kMaxThreads, "{} is {}, but should be at most {}", config.mention("cpu-threads"),
                       threads, kMaxThreads);
-  return cpu::openBackend(threads > 0 ? threads : cpu::coreCount());
+  // A launcher may have bound this process to its share of the cores already.
+  const int share =
+      std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / processesHere, 1, cpu::coreCount());
+  return cpu::openBackend(threads > 0         ? threads
+                          : processesHere > 1 ? share
+                                              : cpu::coreCount(),
+                          cpu::usableMemory() / processesHere);
+}
+
+/// NCCL cannot have two ranks on one card.
+void requireDistinctCards(Job& job, const std::vector<Device>& devices) {
+  std::string own;
+  for (const Device& device : devices) own += gpu::deviceIdentity(*device.gpu) + "\n";
+  const std::vector<std::string> lists = job.processes().allGather(own);
+  std::map<std::string_view, int> users;
+  for (int process = 0; process < std::ssize(lists); ++process) {
+    for (const std::string_view card : splitAt(lists[process], "\n")) {
+      const auto [user, isFirst] = users.emplace(card, process);
+      require<UsageError>(isFirst || user->second != process, "devices lists a GPU twice, which needs no-nccl");
+      require<UsageError>(isFirst, "{} and {} have the same GPU; start at most one process for each",
+                          job.nameOf(user->second), job.nameOf(process));
+    }
+  }
+}
+
+std::vector<std::unique_ptr<Collectives>> connect(const Config& config, Job& job, const std::vector<Device>& devices,
+                                                  int firstRank, int ranks) {
+  std::vector<std::unique_ptr<Collectives>> connections(1);
+  if (ranks == 1) return connections;
+  if (!devices.front().gpu) {
+    connections.front() = job.processes().connectHosts();
+    return connections;
+  }
+  std::vector<Backend*> backends(devices.size());
+  std::transform(devices.begin(), devices.end(), backends.begin(), [](const Device& one) { return one.backend.get(); });
+  if (config.flag("no-nccl")) {
+    require<UsageError>(job.processes().count() == 1,
+                        "{} works within one process only; leave it out, or use no launcher",
+                        config.mention("no-nccl"));
+    return gpu::connectWithCopies(backends);
+  }
+  requireDistinctCards(job, devices);
+  return gpu::connectWithNccl(backends, firstRank, ranks, job.fromLeader(job.leads() ? gpu::newNcclId() : ""));
 }
 
 Type chooseType(const Config& config, const Backend& backend) {
@@ -56,12 +115,32 @@ Type chooseType(const Config& config, const Backend& backend) {
 
 }  // namespace
 
-std::vector<Device> openDevices(const Config& config) {
+std::vector<Device> openDevices(const Config& config, const Processes& processes) {
   std::vector<Device> devices;
-  for (const int number : chosenGpus(config)) devices.push_back({gpu::openDevice(number)});
-  if (devices.empty()) devices.push_back({openCpu(config)});
-  for (Device& device : devices) device.workingType = chooseType(config, *device.backend);
+  for (const int number : chosenGpus(config, processes)) devices.push_back({gpu::openDevice(number), number});
+  if (devices.empty()) devices.push_back({openCpu(config, processes.countOnMachine())});
+  for (Device& device : devices) {
+    device.workingType = chooseType(config, *device.backend);
+    require<UsageError>(device.workingType == devices.front().workingType,
+                        "the GPUs differ in their fastest type; choose one that all have with --precision");
+  }
   return devices;
+}
+
+std::vector<std::unique_ptr<Team>> connectDevices(const Config& config, Job& job, const std::vector<Device>& devices) {
+  job.requireSame("the kind of device and the precision",
+                  fmt::format("{} on a {}", nameOf(devices.front().workingType), devices.front().gpu ? "GPU" : "CPU"));
+  std::vector<int> firstRanks{0};
+  for (const std::string& count : job.processes().allGather(std::to_string(devices.size())))
+    firstRanks.push_back(firstRanks.back() + std::stoi(count));
+  const int first = firstRanks[job.processes().index()];
+  const int ranks = firstRanks.back();
+
+  std::vector<std::unique_ptr<Collectives>> connections = connect(config, job, devices, first, ranks);
+  std::vector<std::unique_ptr<Team>> teams(devices.size());
+  for (int i = 0; i < std::ssize(devices); ++i)
+    teams[i] = std::make_unique<Team>(*devices[i].backend, first + i, ranks, std::move(connections[i]));
+  return teams;
 }
 
 }  // namespace verso::cli

@@ -1,16 +1,21 @@
 #pragma once
 
 #include "cli/config.h"
-#include "tensors/backend.h"
+#include "distributed/job.h"
 
 namespace verso::cli {
 
 struct Device {
   std::unique_ptr<Backend> backend;
+  std::optional<int> gpu;
   Type workingType = Type::Float32;
 };
 
 /// The hardware and precision that the options ask for, or else the best that is there.
-std::vector<Device> openDevices(const Config& config);
+/// Processes on one machine share its cores, or the GPUs that the options list.
+std::vector<Device> openDevices(const Config& config, const Processes& processes = {});
+
+/// Gives each device its rank, in the order of the processes and then of the devices.
+std::vector<std::unique_ptr<Team>> connectDevices(const Config& config, Job& job, const std::vector<Device>& devices);
 
 }  // namespace verso::cli

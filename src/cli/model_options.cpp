@@ -12,7 +12,7 @@
 #include "common/text.h"
 #include "data/word_vocabulary.h"
 #include "models/model.h"
-#include "training/checkpoint.h"
+#include "training/checkpoint_format.h"
 
 namespace verso::cli {
 namespace {
@@ -285,7 +285,7 @@ std::shared_ptr<const Vocabulary> Architecture::loadSourceVocabulary(const std::
     return growsWithoutFile_ && !fileExists(path) ? parseWordVocabulary("</s>: 0\n<unk>: 1\n", path, size)
                                                   : loadVocabulary(path, size);
   }
-  const std::string own = Checkpoint::grownVocabularyPathOf(sizesFrom_);
+  const std::string own = grownVocabularyPathOf(sizesFrom_);
   const auto resolved = [](const std::string& name) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(name));
   };

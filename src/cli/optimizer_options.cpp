@@ -123,6 +123,33 @@ void readRules(const Config& config, OptimizerSettings& optimizer) {
   requireRange(config, "ftrl-initial-squares", optimizer.ftrl.initialSquares > 0, "above 0");
 }
 
+void readDivergenceTest(const Config& config, GuardSettings& guards) {
+  const Values& values = config.list("throw-on-divergence");
+  if (values.empty()) return;
+  const auto number = [&](size_t i, double usual) {
+    return i < values.size() ? parseNumber(values[i]).value_or(-1) : usual;
+  };
+  const auto isWindow = [&](size_t i) { return number(i, 1) >= 1 && number(i, 1) <= 1e15; };
+  requireRange(config, "throw-on-divergence",
+               values.size() <= 4 && isWindow(0) && isWindow(1) && number(2, 1) > 0 &&
+                   (values.size() < 4 || Amount::parse(values[3])),
+               "two windows from 1, a number of deviations above 0, and perhaps a point such as 500u");
+  guards.slowWindow = static_cast<int64_t>(number(0, 0));
+  guards.fastWindow = static_cast<int64_t>(number(1, static_cast<double>(guards.fastWindow)));
+  guards.divergenceSigmas = number(2, guards.divergenceSigmas);
+}
+
+ExchangeSettings exchangeSettings(const Config& config) {
+  using enum ExchangeSettings::Kind;
+  const ExchangeSettings exchange{
+      config.choice<ExchangeSettings::Kind>(
+          "gradient-exchange", {{"sharded", Sharded}, {"allreduce", AllReduce}, {"parameter-server", ParameterServer}}),
+      config.integer("parameter-servers"), config.integer("exchange-buckets")};
+  requireFeatureFor(config, "parameter-servers", exchange.kind == ParameterServer,
+                    "gradient-exchange parameter-server");
+  return exchange;
+}
+
 GuardSettings guardSettings(const Config& config) {
   const Values& zeroing = config.list("gradient-zeroing");
   GuardSettings guards{.scale = config.number("gradient-scale"),
@@ -132,8 +159,10 @@ GuardSettings guardSettings(const Config& config) {
                        .zeroInfinities = std::count(zeroing.begin(), zeroing.end(), "inf") > 0,
                        .zeroNans = std::count(zeroing.begin(), zeroing.end(), "nan") > 0,
                        .normalize = config.flag("normalize-gradient"),
+                       .normalizeByRatio = config.flag("normalize-gradient-by-ratio"),
                        .normWindow = config.integer("gradient-norm-average-window")};
   requireRange(config, "gradient-scale", guards.scale > 0, "above 0");
+  readDivergenceTest(config, guards);
 
   Values dynamic = config.list("dynamic-gradient-scaling");
   if (dynamic.empty()) return guards;
@@ -181,14 +210,23 @@ OptimizerSettings optimizerSettings(const Config& config, Type workingType) {
           {{"none", SparseUpdates::Off}, {"lazy", SparseUpdates::Lazy}, {"full", SparseUpdates::Full}}),
       .growingTable = config.flag("growing-vocabulary") ? kSourceTable : "",
       .pruning = pruningSettings(config),
-      .quantization = quantizationSettings(config)};
+      .quantization = quantizationSettings(config),
+      .exchange = exchangeSettings(config)};
   readRules(config, optimizer);
   requireFeatureFor(config, "ftrl-", mentions(optimizer, Method::Ftrl), "optimizer ftrl");
   requireFeatureFor(config, "muon-", mentions(optimizer, Method::Muon), "optimizer muon");
   requireFeatureFor(config, "prune-", !optimizer.pruning.patterns.empty(), "prune");
   requireFeatureFor(config, "growing-", config.flag("growing-vocabulary"), "growing-vocabulary");
+  requireFeatureFor(config, "exponential-smoothing-", optimizer.smoothing > 0, "exponential-smoothing");
   requireRange(config, "exponential-smoothing", optimizer.smoothing <= 1, "at most 1");
   return optimizer;
+}
+
+void freezeEmbeddings(const Config& config, const Model& model, size_t streams, OptimizerSettings& optimizer) {
+  for (size_t stream = 0; stream < streams; ++stream) {
+    if (config.flag(stream + 1 < streams ? "embedding-fix-src" : "embedding-fix-trg"))
+      optimizer.frozen.push_back(model.tableOf(stream));
+  }
 }
 
 }  // namespace verso::cli

@@ -13,13 +13,46 @@
 namespace verso::cli {
 namespace {
 
+StepDecay stepDecay(const Config& config) {
+  StepDecay decay{.factor = config.number("lr-decay"),
+                  .resetsOptimizer = config.flag("lr-decay-reset-optimizer"),
+                  .repeatsWarmUp = config.flag("lr-decay-repeat-warmup")};
+  if (decay.factor == 0) return {};
+  require<UsageError>(decay.factor <= 1, "{} is {:g}, but should be at most 1", config.mention("lr-decay"),
+                      decay.factor);
+  const auto thresholds = config.choice<std::vector<int64_t*>>(
+      "lr-decay-strategy", {{"epoch", {&decay.fromEpoch}},
+                            {"batches", {&decay.firstUpdate}},
+                            {"stalled", {&decay.stallPeriod}},
+                            {"epoch+batches", {&decay.fromEpoch, &decay.fromUpdates}},
+                            {"epoch+stalled", {&decay.fromEpoch, &decay.fromStalls}}});
+  const Values& starts = config.list("lr-decay-start");
+  require<UsageError>(starts.size() == thresholds.size(), "{} needs {} for the strategy {}",
+                      config.mention("lr-decay-start"), thresholds.size() == 1 ? "one value" : "two values",
+                      config.text("lr-decay-strategy"));
+  for (size_t i = 0; i < starts.size(); ++i) *thresholds[i] = std::stoll(starts[i]);
+  decay.updatePeriod = config.integer("lr-decay-freq");
+  return decay;
+}
+
+LogicalEpoch logicalEpoch(const Config& config) {
+  const Values& values = config.list("logical-epoch");
+  const Amount length = values.empty() ? Amount{} : Amount::parse(values[0]).value_or(Amount{});
+  const double decimals = values.size() > 1 ? parseNumber(values[1]).value_or(-1) : length.text() == "1e" ? 0 : 3;
+  require<UsageError>(values.size() <= 2 && length.count > 0 && decimals >= 0 && decimals <= 9,
+                      "{} should be a length such as 1Gt, and perhaps up to 9 decimals",
+                      config.mention("logical-epoch"));
+  return {length, static_cast<int>(decimals)};
+}
+
 RateSchedule rateSchedule(const Config& config) {
   const Values& decay = config.list("lr-decay-inv-sqrt");
   require<UsageError>(decay.size() == 1 || decay.size() == 2, "{} takes one or two values, but got {}",
                       config.mention("lr-decay-inv-sqrt"), decay.size());
-  const RateSchedule schedule{config.number("learn-rate"), config.number("lr-warmup-start-rate"),
-                              config.amount("lr-warmup"), Amount::parse(decay.front()).value(),
-                              Amount::parse(decay.back()).value()};
+  const RateSchedule schedule{config.number("learn-rate"),         config.number("lr-warmup-start-rate"),
+                              config.amount("lr-warmup"),          Amount::parse(decay.front()).value(),
+                              Amount::parse(decay.back()).value(), stepDecay(config),
+                              config.flag("lr-warmup-cycle"),      config.flag("lr-warmup-at-reload")};
   require<UsageError>(schedule.decayScale.unit == schedule.decayStart.unit || schedule.decayStart.count == 0,
                       "{} needs both values in the same unit", config.mention("lr-decay-inv-sqrt"));
   return schedule;
@@ -37,63 +70,85 @@ std::vector<Amount> limits(const Config& config) {
   return all;
 }
 
-ValidationSettings validationSettings(const Config& config) {
-  using StopOn = ValidationSettings::StopOn;
-  ValidationSettings validation{
-      .period = config.amount("valid-freq"),
-      .batchSize = config.integer("valid-mini-batch"),
-
-      .search = searchSettings(config),
-      .translationOutput = config.text("valid-translation-output"),
-      .logTranslations = !config.flag("quiet-translation"),
-      .keepBest = config.flag("keep-best"),
-      .patience = config.integer("early-stopping"),
-      .stopOn = config.choice<StopOn>("early-stopping-on",
-                                      {{"first", StopOn::First}, {"any", StopOn::Any}, {"all", StopOn::All}})};
+std::vector<Metric> metrics(const Config& config) {
+  using enum Metric::Kind;
+  const std::map<std::string, Metric::Kind> kinds{{"bleu", Bleu},
+                                                  {"bleu-detok", Bleu},
+                                                  {"bleu-segmented", BleuOfTokens},
+                                                  {"chrf", Chrf},
+                                                  {"translation", ScriptOnTranslations},
+                                                  {"valid-script", ScriptOnModel}};
   const Values& names = config.list("valid-metrics");
   const Values& gains = config.list("early-stopping-epsilon");
   require<UsageError>(gains.size() == 1 || gains.size() == names.size(),
                       "{} needs one value, or one for each of the {} metrics", config.mention("early-stopping-epsilon"),
                       names.size());
+  const bool hasText = !config.list("valid-sets").empty();
+  const bool hasScript = !config.text("valid-script-path").empty();
+  std::vector<Metric> all;
   for (size_t i = 0; i < names.size(); ++i) {
     require<UsageError>(std::count(names.begin(), names.end(), names[i]) == 1, "{} lists {} twice",
                         config.mention("valid-metrics"), names[i]);
-    Metric metric{.name = names[i], .leastGain = parseNumber(gains[i % gains.size()]).value()};
-    if (names[i].starts_with("bleu")) {
-      metric.kind = Metric::Kind::Bleu;
-    } else if (names[i] == "chrf") {
-      metric.kind = Metric::Kind::Chrf;
+    Metric& metric =
+        all.emplace_back(Metric{.name = names[i], .leastGain = parseNumber(gains[i % gains.size()]).value()});
+    if (kinds.contains(metric.name)) {
+      metric.kind = kinds.at(metric.name);
     } else {
-      metric.costType = costTypeNamed(names[i]);
+      metric.costType = costTypeNamed(metric.name);
     }
-    validation.metrics.push_back(metric);
+    require<UsageError>(metric.kind != ScriptOnModel || hasScript, "the metric valid-script needs valid-script-path");
+    require<UsageError>(metric.kind == ScriptOnModel || hasText || !hasScript, "the metric {} needs valid-sets",
+                        metric.name);
   }
-  return validation;
+  if (config.amount("valid-freq").count == 0 || (!hasText && !hasScript)) all.clear();
+  return all;
+}
+
+ValidationSettings validationSettings(const Config& config) {
+  using StopOn = ValidationSettings::StopOn;
+  return {.period = config.amount("valid-freq"),
+          .metrics = metrics(config),
+          .batchSize = config.integer("valid-mini-batch"),
+          .search = searchSettings(config),
+          .translationOutput = config.text("valid-translation-output"),
+          .logTranslations = !config.flag("quiet-translation"),
+          .script = config.text("valid-script-path"),
+          .scriptArguments = config.list("valid-script-args"),
+          .scratchPath = config.text("model") + ".dev",
+          .keepBest = config.flag("keep-best"),
+          .patience = config.integer("early-stopping"),
+          .stopOn = config.choice<StopOn>("early-stopping-on",
+                                          {{"first", StopOn::First}, {"any", StopOn::Any}, {"all", StopOn::All}})};
 }
 
 }  // namespace
 
 TrainingSettings trainingSettings(const Config& config, Type workingType) {
-  return {.modelPath = modelPath(config, "model"),
-          .initialWeights = initialWeights(config),
-          .seed = std::stoull(config.text("seed")),
+  const Values& corpora = config.list("train-sets");
+  const Values& divergence = config.list("throw-on-divergence");
+  return {.files = {modelPath(config, "model"), !config.flag("overwrite-checkpoint"), config.list("valid-metrics")},
+          .start = {.initialWeights = initialWeights(config),
+                    .seed = std::stoull(config.text("seed")),
+                    .reload = !config.flag("no-reload"),
+                    .reloadOptimizer = !config.flag("no-optimizer-reload"),
+                    .restoreDataPosition = !config.flag("no-restore-corpus"),
+                    .resetStalls = config.flag("valid-reset-stalled"),
+                    .resetBestScores = config.flag("valid-reset-all")},
           .objective = objectiveSettings(config),
           .passes = static_cast<int>(std::clamp(std::ceil(config.number("optimizer-delay")), 1.0F, 1e9F)),
           .optimizer = optimizerSettings(config, workingType),
           .rate = rateSchedule(config),
+          .replacePeriod = config.amount("exponential-smoothing-replace-freq"),
+          .realignPeriod = config.amount("sync-freq"),
+          .epoch = logicalEpoch(config),
           .limits = limits(config),
           .validation = validationSettings(config),
-          .displayPeriod = config.amount("disp-freq"),
-          .displayFirst = config.integer("disp-first"),
-          .costType = costTypeNamed(config.text("cost-type")),
-          .displayLabelCounts = config.flag("disp-label-counts"),
-          .displayRate = config.flag("lr-report"),
+          .display = {config.amount("disp-freq"), config.integer("disp-first"), costTypeNamed(config.text("cost-type")),
+                      config.flag("disp-label-counts"), config.flag("lr-report")},
           .savePeriod = config.amount("save-freq"),
           .numberedModels = !config.flag("overwrite"),
-          .reload = !config.flag("no-reload"),
-          .restoreDataPosition = !config.flag("no-restore-corpus"),
-          .resetStalls = config.flag("valid-reset-stalled"),
-          .resetBestScores = config.flag("valid-reset-all")};
+          .waitsForInput = corpora.empty() || LineReader::isStandardInput(corpora.front()),
+          .forcedDivergence = divergence.size() == 4 ? Amount::parse(divergence[3]).value() : Amount{}};
 }
 
 }  // namespace verso::cli

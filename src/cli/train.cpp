@@ -1,117 +1,188 @@
-#include <algorithm>
-#include <csignal>
-#include <filesystem>
+#include <ctime>
 
 #include "cli/commands.h"
+#include "cli/config_file.h"
 #include "cli/devices.h"
 #include "cli/model_options.h"
+#include "cli/optimizer_options.h"
 #include "cli/paths.h"
+#include "cli/run_texts.h"
 #include "cli/settings.h"
 #include "cli/training_data.h"
-#include "common/error.h"
 #include "common/log.h"
+#include "common/signals.h"
 #include "common/text.h"
+#include "training/marian_checkpoint.h"
 
 namespace verso::cli {
 namespace {
 
-std::atomic<bool> interrupted = false;
-std::atomic<int> caughtSignal = 0;
-
-/// A second Ctrl-C ends the process at once; SIGTERM may come many times from a scheduler.
-void catchSignals() {
-  const auto note = [](int signal) {
-    caughtSignal = signal;
-    interrupted = true;
-    if (signal == SIGINT) std::signal(SIGINT, SIG_DFL);
-  };
-  std::signal(SIGTERM, note);
-  std::signal(SIGINT, note);
-}
-
 /// The file whose architecture a resumed run keeps.
-std::optional<NpzReader> earlierRun(const TrainingSettings& settings) {
-  if (!settings.reload) return std::nullopt;
-  for (const std::string& path : {Checkpoint::statePathOf(settings.modelPath), settings.modelPath}) {
-    if (fileExists(path)) return NpzReader(path);
+std::optional<NpzReader> earlierRun(const Config& config) {
+  if (config.flag("no-reload")) return std::nullopt;
+  const std::string model = modelPath(config, "model");
+  if (fileExists(statePathOf(model))) {
+    NpzReader state(statePathOf(model));
+    if (isOwnState(state)) return state;
+    require(fileExists(model), "{} is Marian's, and resumes only with {} beside it", state.path(), model);
   }
-  return std::nullopt;
+  return fileExists(model) ? std::optional(NpzReader(model)) : std::nullopt;
 }
 
-std::string decoderConfig(const Config& training, const std::string& model) {
-  const bool relative = training.flag("relative-paths");
-  const auto located = [&](Values paths) {
-    const std::filesystem::path folder = std::filesystem::absolute(model).parent_path();
-    for (std::string& path : paths) path = relative ? std::filesystem::relative(path, folder).string() : path;
-    return paths;
-  };
-  const bool batched = training.integer("valid-mini-batch") > 1;
-  Config decoder(kDecode);
-  decoder.set("relative-paths", training.list("relative-paths"), "");
-  decoder.set("models", {relative ? std::filesystem::path(model).filename().string() : model}, "");
-  Values vocabularies = training.list("vocabs");
-  if (training.flag("growing-vocabulary")) vocabularies[0] = Checkpoint::grownVocabularyPathOf(model);
-  decoder.set("vocabs", located(vocabularies), "");
-  for (const char* name : {"beam-size", "normalize", "word-penalty"}) decoder.set(name, training.list(name), "");
-  decoder.set("mini-batch", training.list("valid-mini-batch"), "");
-  decoder.set("maxi-batch", {batched ? "100" : "1"}, "");
-  decoder.set("maxi-batch-sort", {batched ? "src" : "none"}, "");
-  return decoder.toYaml([&](const Option& option) { return decoder.isSet(option.name()); });
+/// Options that say where a process runs or logs may differ.
+void requireSameJob(const Job& job, const Config& config) {
+  job.requireSame("the version", versionText());
+  std::string lines;
+  for (const Option* option : optionsOf(kTrain)) {
+    const std::string_view name = option->name();
+    if (name == "config" || name == "devices" || name == "tempdir" || name.ends_with("-threads") ||
+        name.ends_with("log"))
+      continue;
+    lines += fmt::format("{}: {}\n", name, join(config.list(name), " "));
+  }
+  job.requireSame("the config", lines);
 }
 
-/// For people and scripts, under Marian's keys. A resume does not read it.
-std::string progressYaml(const Progress& progress) {
-  std::string text =
-      fmt::format("epochs: {}\nbatches: {}\nbatches-epoch: {}\nsamples: {}\nlabels-total: {}\nvalidators:{}\n",
-                  progress.data.epoch, progress.updates, progress.batchesInEpoch, progress.sentencesInEpoch,
-                  progress.labels, progress.metrics.empty() ? " ~" : "");
-  for (const auto& [name, metric] : progress.metrics) {
-    text += fmt::format("  {}:\n    last-best: {:g}\n    stalled: {}\n", name, metric.best, metric.stalls);
+void requireSameVocabularies(const Job& job, const Vocabularies& vocabularies) {
+  if (job.processes().count() == 1) return;
+  for (size_t stream = 0; stream < vocabularies.size(); ++stream) {
+    const Vocabulary& vocabulary = *vocabularies[stream];
+    std::string tokens;
+    for (TokenId id = 0; id < vocabulary.size(); ++id) tokens += fmt::format("{}: {}\n", vocabulary.token(id), id);
+    job.requireSame(fmt::format("vocabulary {}", stream + 1), tokens);
   }
-  return text;
 }
+
+/// A run with the options as given, and then with each fallback for as long as it diverges.
+class Attempts {
+ public:
+  Attempts(Job& job, const Config& config, const std::vector<std::string>& words)
+      : job_(job), given_(config), words_(words) {}
+
+  /// Returns whether a signal has ended the run.
+  bool run() {
+    const Values& fallbacks = given_.list("custom-fallbacks");
+    if (const std::optional<NpzReader> earlier = earlierRun(given_); earlier && isOwnState(*earlier))
+      fallbacksTaken_ = std::min(RunState::of(*earlier).progress.fallbacks, std::ssize(fallbacks));
+    for (;; ++fallbacksTaken_) {
+      Config config = fallbacksTaken_ == 0 ? given_ : withOptions(given_, fallbacks[fallbacksTaken_ - 1]);
+      if (fallbacksTaken_ > 0)
+        log::warn("Going on with fallback {}, {}", fallbacksTaken_, fallbacks[fallbacksTaken_ - 1]);
+      for (const Option* option : optionsOf(kTrain)) {
+        if (hasSaved_ && option->is(kOneOff) && option->name() != "relative-paths") config.reset(option->name());
+      }
+      if (const std::optional<bool> interrupted = attempt(config)) return *interrupted;
+    }
+  }
+
+ private:
+  /// Nothing if the run has diverged and has a fallback left.
+  std::optional<bool> attempt(Config& config) {
+    const std::vector<Device> devices = openDevices(config, job_.processes());
+    TrainingSettings settings = trainingSettings(config, devices.front().workingType);
+    settings.fallbacks = fallbacksTaken_;
+    if (fallbacksTaken_ > 0) settings.forcedDivergence = {};
+    checkOutputs(config, settings);
+    const std::optional<NpzReader> resumed = earlierRun(config);
+    std::optional<NpzReader> pretrained;
+    if (!resumed && !config.text("pretrained-model").empty()) pretrained.emplace(config.text("pretrained-model"));
+    Architecture architecture(config, resumed ? &*resumed : pretrained ? &*pretrained : nullptr, resumed.has_value());
+
+    std::vector<std::unique_ptr<Team>> teams = connectDevices(config, job_, devices);
+    TrainingData data;
+    job_.excused([&] {
+      data =
+          openTrainingData(config, architecture, resumed ? settings.files.modelPath : config.text("pretrained-model"),
+                           {job_.processes().forData(), teams.front()->size(), signals::interrupted()});
+    });
+    requireSameVocabularies(job_, data.vocabularies);
+    Replicas replicas(job_, std::move(teams), devices.front().workingType, architecture.settings());
+    std::optional<bool> interrupted;
+    // With several ranks, a failure must end the job before their connections are closed, which waits for all.
+    job_.guard([&] {
+      freezeEmbeddings(config, *replicas.first().model, data.vocabularies.size(), settings.optimizer);
+      planTreatments(replicas.first().parameters(), settings.optimizer);
+      logStart(config, data, resumed.has_value());
+      const Vocabulary& source = data.growing ? *data.growing : *data.vocabularies[0];
+      const ModelTexts texts{[&] { return architecture.toYaml(source.size()); }, savedConfig(config),
+                             [&](const std::string& path) { return decoderConfig(config, path); }, progressYaml};
+      if (resumed && !isOwnState(*resumed)) adoptMarianRun(settings, *replicas.first().model, texts);
+
+      Trainer trainer(replicas, data, settings, texts);
+      if (config.text("sigterm") == "save-and-exit") signals::startCatching();
+      interrupted = runUnlessDiverging(trainer);
+    });
+    return interrupted;
+  }
+
+  std::optional<bool> runUnlessDiverging(Trainer& trainer) {
+    try {
+      return trainer.run();
+    } catch (const Divergence& divergence) {
+      if (fallbacksTaken_ == std::ssize(given_.list("custom-fallbacks"))) throw;
+      log::warn("{}", splitAt(divergence.what(), ";").front());
+      trainer.finishWriting();
+      job_.meet();
+      hasSaved_ = hasSaved_ || trainer.hasSaved();
+      return std::nullopt;
+    }
+  }
+
+  void checkOutputs(const Config& config, const TrainingSettings& settings) {
+    if (!job_.leads()) return;
+    requireWritable(settings.files.modelPath);
+    if (!settings.validation.translationOutput.empty()) requireWritable(settings.validation.translationOutput);
+    requireOtherFile(config, "valid-translation-output",
+                     {config.list("train-sets"),
+                      config.list("valid-sets"),
+                      config.list("vocabs"),
+                      {settings.files.modelPath, config.text("pretrained-model")}});
+    if (!lock_) lock_.emplace(settings.files.modelPath);
+  }
+
+  /// Without a fallback's options: the checkpoint knows which one is in use.
+  std::string savedConfig(const Config& config) const {
+    return (fallbacksTaken_ == 0 ? config : given_).toYaml([](const Option& option) { return !option.is(kOneOff); });
+  }
+
+  void logStart(const Config& config, const TrainingData& data, bool resumes) const {
+    logInvocation(words_, config);
+    log::info("[config] {} created with {}", resumes ? "Loaded model has been" : "Model is being", versionText());
+    for (size_t stream = 0; stream < data.vocabularies.size(); ++stream)
+      log::info("[data] Setting vocabulary size for input {} to {}", stream,
+                withCommas(data.vocabularies[stream]->size()));
+  }
+
+  void adoptMarianRun(const TrainingSettings& settings, Model& model, const ModelTexts& texts) const {
+    const std::string& path = settings.files.modelPath;
+    job_.meet();  // All have seen the files as they were.
+    if (job_.leads() && fileExists(statePathOf(path))) {
+      RunState state = fileExists(path + ".progress.yml") ? readMarianProgress(path + ".progress.yml") : RunState{};
+      state.progress.seed = settings.start.seed != 0 ? settings.start.seed : std::time(nullptr);
+      state.update.lossScale = settings.optimizer.lossScaling.initial;
+      job_.excused([&] { convertMarianCheckpoint(path, model, state, texts.architecture()); });
+    }
+    job_.meet();
+  }
+
+  Job& job_;
+  const Config& given_;
+  const std::vector<std::string>& words_;
+  std::optional<FileLock> lock_;
+  int64_t fallbacksTaken_ = 0;
+  bool hasSaved_ = false;
+};
 
 }  // namespace
 
 int train(Config& config, const std::vector<std::string>& words) {
-  // All that can be wrong with the options and the files is found before anything is written.
-
-  const Device device = std::move(openDevices(config).front());
-  const TrainingSettings settings = trainingSettings(config, device.workingType);
-  requireWritable(settings.modelPath);
-  if (!settings.validation.translationOutput.empty()) requireWritable(settings.validation.translationOutput);
-  const std::optional<NpzReader> resumed = earlierRun(settings);
-  std::optional<NpzReader> pretrained;
-  if (!resumed && !config.text("pretrained-model").empty()) pretrained.emplace(config.text("pretrained-model"));
-  Architecture architecture(config, resumed ? &*resumed : pretrained ? &*pretrained : nullptr, resumed.has_value());
-
-  requireOtherFile(config, "valid-translation-output",
-                   {config.list("train-sets"),
-                    config.list("valid-sets"),
-                    config.list("vocabs"),
-                    {settings.modelPath, config.text("pretrained-model")}});
-  Peers alone;
-  TrainingData data = openTrainingData(
-      config, architecture, resumed ? settings.modelPath : config.text("pretrained-model"), {alone, 1, interrupted});
-  const std::unique_ptr<Model> model = createModel(architecture.settings());
-  planTreatments(model->parameters(), settings.optimizer);
-
-  logInvocation(words, config);
-  log::info("[config] {} created with {}", resumed ? "Loaded model has been" : "Model is being", versionText());
-  for (size_t stream = 0; stream < data.vocabularies.size(); ++stream) {
-    log::info("[data] Setting vocabulary size for input {} to {}", stream,
-              withCommas(data.vocabularies[stream]->size()));
-  }
-
-  const Vocabulary& source = data.growing ? *data.growing : *data.vocabularies[0];
-  Graph graph(*device.backend, device.workingType);
-  Trainer trainer(graph, *model, std::move(data), settings,
-                  {[&] { return architecture.toYaml(source.size()); },
-                   config.toYaml([](const Option& option) { return !option.is(kOneOff); }),
-                   [&](const std::string& path) { return decoderConfig(config, path); }, progressYaml});
-  if (config.text("sigterm") == "save-and-exit") catchSignals();
-  trainer.run(interrupted);
-  return interrupted ? 128 + caughtSignal : 0;
+  Job job(config.number("rank-timeout"));
+  bool interrupted = false;
+  job.guard([&] {
+    requireSameJob(job, config);
+    interrupted = Attempts(job, config, words).run();
+  });
+  return interrupted ? 128 + signals::caught() : 0;
 }
 
 }  // namespace verso::cli

@@ -1,6 +1,8 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,6 +12,7 @@
 #include <fstream>
 
 #include "common/error.h"
+#include "common/log.h"
 #include "common/text.h"
 
 namespace verso {
@@ -74,6 +77,25 @@ void StagedFile::sync() const {
 void StagedFile::commit() const {
   sync();
   requireWritten(std::rename(temporaryPath_.c_str(), path_.c_str()) == 0 && syncToDisk(folderOf(path_)), path_);
+}
+
+FileLock::FileLock(const std::string& path) : lockPath_(path + ".lock") {
+  // The last holder removes the file, perhaps just after it was opened here. A lock on that one would guard nothing.
+  for (struct stat status = {}; status.st_nlink == 0;) {
+    if (file_ >= 0) close(file_);
+    file_ = open(lockPath_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    requireWritten(file_ >= 0, lockPath_);
+    if (flock(file_, LOCK_EX | LOCK_NB) != 0) {
+      require(errno != EWOULDBLOCK, "another run is writing {}; stop it, or choose another --model", path);
+      log::warn("cannot lock {}: {}; see that no other run uses it", path, std::strerror(errno));
+    }
+    requireWritten(fstat(file_, &status) == 0, lockPath_);
+  }
+}
+
+FileLock::~FileLock() {
+  unlink(lockPath_.c_str());
+  close(file_);
 }
 
 void replaceFile(const std::string& path, std::string_view content) {

@@ -37,6 +37,20 @@ class StagedFile {
   std::string temporaryPath_;
 };
 
+/// Keeps other processes, on any machine that shares the folder, from taking the same lock. It ends with its process.
+class FileLock {
+ public:
+  /// Locks `path` through the file `<path>.lock`.
+  explicit FileLock(const std::string& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  std::string lockPath_;
+  int file_ = -1;
+};
+
 void replaceFile(const std::string& path, std::string_view content);
 
 }  // namespace verso

@@ -58,6 +58,11 @@ void configure(const Settings& settings) {
   loggers() = std::make_unique<Loggers>(settings);
 }
 
+void mute() {
+  for (spdlog::logger* logger : {&loggers()->general, &loggers()->validation})
+    logger->set_level(spdlog::level::critical);
+}
+
 void write(Kind kind, std::string_view line) {
   switch (kind) {
     case Kind::Info:

@@ -19,6 +19,9 @@ struct Settings {
 
 void configure(const Settings& settings);
 
+/// Leaves only errors, for the processes of a job other than the first.
+void mute();
+
 enum class Kind { Info, Validation, Warning, Error };
 void write(Kind kind, std::string_view line);
 

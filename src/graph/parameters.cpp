@@ -192,9 +192,9 @@ void Parameters::load(const NpzReader& file, const std::string& prefix) {
   show(values());
 }
 
-void Parameters::write(NpzWriter& file, const std::string& prefix, const Weights& weights) const {
+void Parameters::write(NpzWriter& file, const std::string& prefix, const Weights& weights, Download when) const {
   for (const auto& [name, part] : parts_)
-    addTensor(*backend_, file, {prefix + name, part.in(weights[part.store]), part.transposed});
+    addTensor(*backend_, file, {prefix + name, part.in(weights[part.store]), part.transposed}, when);
   if (prefix.empty() && !dialect_.marker.empty())
     file.addFloats(dialect_.marker, {1, 0}, [] { return std::vector<float>(); });
 }

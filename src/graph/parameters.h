@@ -103,7 +103,8 @@ class Parameters {
   static std::vector<float> initialValues(const Part& part, uint64_t key, int64_t count);
 
   void load(const NpzReader& file, const std::string& prefix = "");
-  void write(NpzWriter& file, const std::string& prefix, const Weights& weights) const;
+  void write(NpzWriter& file, const std::string& prefix, const Weights& weights,
+             Download when = Download::WhenWritten) const;
 
   /// Has the model use other weights, such as the smoothed ones, until it is shown `values()` again.
   void show(const Weights& weights);

@@ -24,7 +24,7 @@ Shape fileShapeOf(const NamedTensor& named) {
   return named.transposed ? Shape{named.tensor.cols, named.tensor.rows} : Shape{named.tensor.rows, named.tensor.cols};
 }
 
-std::vector<float> floatsOf(Backend& backend, const Tensor& tensor) {
+std::vector<float> downloadFloats(Backend& backend, const Tensor& tensor) {
   if (tensor.type == Type::Float32) return download<float>(backend, tensor);
   const Buffer wide(backend, Type::Float32, tensor.rows, tensor.cols);
   copy(backend, wide.tensor(), tensor);
@@ -33,21 +33,35 @@ std::vector<float> floatsOf(Backend& backend, const Tensor& tensor) {
 
 }  // namespace
 
-void readTensor(Backend& backend, const NpzReader& file, const NamedTensor& named) {
-  const Tensor& tensor = named.tensor;
+ValueSource sourceOf(Backend& backend, const Tensor& tensor, Download when) {
+  if (when == Download::WhenWritten) return [&backend, tensor] { return downloadFloats(backend, tensor); };
+  return [held = std::make_shared<const std::vector<float>>(downloadFloats(backend, tensor))] { return *held; };
+}
+
+std::vector<float> readValues(const NpzReader& file, const NamedTensor& named) {
   std::vector<float> values = file.floats(named.name, fileShapeOf(named));
-  if (named.transposed) values = transposed(values, tensor.cols, tensor.rows);
+  return named.transposed ? transposed(values, named.tensor.cols, named.tensor.rows) : std::move(values);
+}
+
+void addValues(NpzWriter& file, const NamedTensor& named, ValueSource values) {
+  file.addFloats(named.name, fileShapeOf(named), [named, fetch = std::move(values)] {
+    return named.transposed ? transposed(fetch(), named.tensor.rows, named.tensor.cols) : fetch();
+  });
+}
+
+void uploadFloats(Backend& backend, const Tensor& tensor, const std::vector<float>& values) {
   if (tensor.type == Type::Float32) return upload(backend, tensor, values);
   const Buffer wide(backend, Type::Float32, tensor.rows, tensor.cols);
   upload(backend, wide.tensor(), values);
   copy(backend, tensor, wide.tensor());
 }
 
-void addTensor(Backend& backend, NpzWriter& file, const NamedTensor& named) {
-  file.addFloats(named.name, fileShapeOf(named), [&backend, named] {
-    std::vector<float> values = floatsOf(backend, named.tensor);
-    return named.transposed ? transposed(values, named.tensor.rows, named.tensor.cols) : std::move(values);
-  });
+void readTensor(Backend& backend, const NpzReader& file, const NamedTensor& named) {
+  uploadFloats(backend, named.tensor, readValues(file, named));
+}
+
+void addTensor(Backend& backend, NpzWriter& file, const NamedTensor& named, Download when) {
+  addValues(file, named, sourceOf(backend, named.tensor, when));
 }
 
 }  // namespace verso

@@ -12,9 +12,22 @@ struct NamedTensor {
   bool transposed = false;  ///< The file holds [cols, rows].
 };
 
+enum class Download {
+  WhenWritten,  ///< One tensor at a time is in the host's memory.
+  Now,          ///< Another thread can then write the file while the tensors change.
+};
+
+using ValueSource = std::function<std::vector<float>()>;
+ValueSource sourceOf(Backend& backend, const Tensor& tensor, Download when);
+
+/// In the order of memory. Only the tensor's shape is used.
+std::vector<float> readValues(const NpzReader& file, const NamedTensor& named);
+void addValues(NpzWriter& file, const NamedTensor& named, ValueSource values);
+
+void uploadFloats(Backend& backend, const Tensor& tensor, const std::vector<float>& values);
+
 void readTensor(Backend& backend, const NpzReader& file, const NamedTensor& named);
 
-/// The tensor is read when the file is written.
-void addTensor(Backend& backend, NpzWriter& file, const NamedTensor& named);
+void addTensor(Backend& backend, NpzWriter& file, const NamedTensor& named, Download when = Download::WhenWritten);
 
 }  // namespace verso

@@ -1,1 +1,1 @@
-verso_layer(optimizers USES graph)
+verso_layer(optimizers USES distributed)

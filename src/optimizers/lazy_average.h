@@ -12,12 +12,14 @@ class LazyAverage {
  public:
   explicit LazyAverage(int64_t rows) : clocks_(rows + 1) {}
 
-  /// Call before an update that smooths `rows` at `rate`. `rowList` is their copy on the device.
-  void catchUp(Backend& backend, const Tensor& average, const Tensor& weights, const std::vector<int32_t>& rows,
-               const Tensor& rowList, float rate);
+  /// Call before an update of `rows`, which count from `firstRow` of the table, as do the task's tensors.
+  void catchUp(Backend& backend, const kernel::Update& task, int64_t firstRow, const std::vector<int32_t>& rows);
 
-  /// Writes the up-to-date average of all rows, and changes nothing, so that saving never changes a run.
-  void publish(Backend& backend, const Tensor& out, const Tensor& average, const Tensor& weights) const;
+  /// Call once the update has smoothed these rows of the table, on any rank.
+  void advance(float rate, const std::vector<int32_t>& rows);
+
+  /// Writes the up-to-date average of the task's rows, and changes nothing, so that saving never changes a run.
+  void publish(Backend& backend, const Tensor& out, const kernel::Update& task, int64_t firstRow) const;
 
   /// For rows whose average has been set to their weights.
   void restart(int64_t tableRows, const std::vector<int32_t>& rows);

@@ -1,4 +1,4 @@
-// One update. optimizer_state.cpp sets up and hands out what it works on.
+// One update. optimizer_tables.cpp has the part for sparse tables.
 
 #include "optimizers/optimizer.h"
 
@@ -25,77 +25,92 @@ float averageRate(float smoothing, double ratio, int64_t updatesDone) {
 }  // namespace
 
 bool Optimizer::update(float rate, int64_t labels, int64_t updatesDone) {
-  // Rows of sparse tables are uploaded, which cannot happen inside a pass.
-  const auto isSparse = [](const Segment& segment) { return segment.treatment.sparse != SparseUpdates::Off; };
-  const auto taskOf = [&](const Segment& segment) {
-    return describeUpdate(segment, ruleSettings(segment, rate, labels, updatesDone));
-  };
+  const Step step{rate, labels, updatesDone};
+  buckets_->finish();
+  for (Table& table : tables_) table.touched = rowExchange_.sumAtOwners(gradientOf(table), table.shares);
+
+  // The loss and the norm are summed over all ranks, so that each makes the same decision.
   backend_.beginPass();
   measureGradient();
-  backend_.run(kernel::DecideUpdate{state_.tensor(), decisionSettings(labels, updatesDone)});
-  for (const Segment& segment : segments_) {
-    if (isSparse(segment)) continue;
-    const kernel::Update task = taskOf(segment);
-    if (segment.treatment.method == Method::Muon) {
-      updateWithMuon(task);
-    } else {
-      backend_.run(task);
-    }
-    if (!segment.treatment.quantized) continue;
-    quantizer_->quantizeWithFeedback(task.weights, segment.own(segment.quantizationError));
-    if (task.working) copy(backend_, task.working, task.weights);
+  if (team_.size() > 1) {
+    static_assert(offsetof(UpdateState, squaredNorm) == offsetof(UpdateState, loss) + sizeof(double));
+    backend_.endPass();
+    team_.exchange({{Transfer::Kind::SumToAll, loss().matrixAt(0, 1, 2)}});
+    backend_.beginPass();
   }
+  backend_.run(kernel::DecideUpdate{state_.tensor(), decisionSettings(step)});
+  for (const Segment& segment : segments_) {
+    if (team_.owns(segment.owner)) updateDense(segment, step);
+  }
+  for (const Tensor& gradient : foreignGradients_) backend_.run(kernel::Zero{gradient});
   backend_.endPass();
 
-  for (Segment& segment : segments_) {
-    if (isSparse(segment)) updateSparse(segment, taskOf(segment));
-  }
-  return !settings_.pruning.patterns.empty() && prune(updatesDone + 1);
+  // Rows of sparse tables are uploaded, which cannot happen inside a pass.
+  for (Table& table : tables_) updateTable(table, step);
+  const bool pruned = !settings_.pruning.patterns.empty() && prune(updatesDone + 1);
+  sendWeightsBack();
+  return pruned;
 }
 
 /// The norm is that of what will be applied: without frozen tensors and closed blocks, and after the guards.
 void Optimizer::measureGradient() const {
-  const Tensor dense = parameters_.gradients();
-  for (const Parameters::Part& run : frozenRuns_) backend_.run(kernel::Zero{run.in(dense)});
-  std::vector<Tensor> gradients{dense};
   for (const Segment& segment : segments_) {
-    if (segment.gates) backend_.run(kernel::ZeroClosedBlocks{segment.place.in(dense), segment.gates->gates()});
-    if (const SparseGradient* sparse = parameters_.sparseGradient(segment.place.store))
-      gradients.push_back(sparse->values());
+    if (segment.gates)
+      backend_.run(kernel::ZeroClosedBlocks{segment.place.in(parameters_.gradients()), segment.gates->gates()});
   }
+  std::vector<Tensor> gradients = countedGradients_;
+  for (const Table& table : tables_) {
+    // A sparse gradient holds only the rows that this rank owns.
+    if (table.shares.front().owner != kEveryRank || team_.speaksFor(kEveryRank))
+      gradients.push_back(gradientOf(table).values());
+  }
+  const Tensor squaredNorm = scalarAt(offsetof(UpdateState, squaredNorm));
+  if (gradients.empty()) backend_.run(kernel::Zero{squaredNorm});
   const Tensor guards = guardConstants_.tensor();
   for (size_t i = 0; i < gradients.size(); ++i) {
     backend_.run(kernel::AggregateAll{.op = guards ? ElementOp::CleanSquare : ElementOp::Square,
-                                      .out = scalarAt(offsetof(UpdateState, squaredNorm)),
+                                      .out = squaredNorm,
                                       .in = {gradients[i], guards.columnRange(0, 1), guards.columnRange(1, 1)},
                                       .accumulate = i > 0});
   }
 }
 
-DecisionSettings Optimizer::decisionSettings(int64_t labels, int64_t updatesDone) const {
+DecisionSettings Optimizer::decisionSettings(const Step& step) const {
+  const int64_t updatesDone = step.updatesDone;
   const GuardSettings& guards = settings_.guards;
-  const auto count = static_cast<double>(labels);
+  const auto count = static_cast<double>(step.labels);
+  const auto rateOver = [&](int64_t window) {
+    return 2.0 / static_cast<double>(std::min(window, updatesDone + 1) + 1);
+  };
   const double fading =
       guards.outlierFade > 0 ? std::max(1.0, static_cast<double>(updatesDone) / guards.outlierFade) : 1;
-  return {.divisor = (guards.normalize ? count : 1) / guards.scale,
+  return {.labels = count,
+          .byLabelRatio = guards.normalizeByRatio,
+          .divisor = (guards.normalize ? count : 1) / guards.scale,
           .normDivisor = guards.normalize ? 1 : count,
-          .normAverageRate = 2.0 / static_cast<double>(std::min<int64_t>(guards.normWindow, updatesDone + 1) + 1),
+          .normAverageRate = rateOver(guards.normWindow),
           .outlierSigmas = updatesDone >= guards.normWindow ? guards.outlierSigmas * fading : 0,
           .outliersInLogs = guards.outliersInLogs,
           .clipNorm = guards.clipNorm,
           .beta1 = settings_.beta1,
           .beta2 = settings_.beta2,
-          .lossScaling = settings_.lossScaling};
+          .lossScaling = settings_.lossScaling,
+          .divergence = {guards.slowWindow > 0 ? rateOver(guards.slowWindow) : 0, rateOver(guards.fastWindow),
+                         updatesDone >= guards.slowWindow ? guards.divergenceSigmas : 0}};
 }
 
-RuleSettings Optimizer::ruleSettings(const Segment& segment, float rate, int64_t labels, int64_t updatesDone) const {
+RuleSettings Optimizer::ruleSettings(const Segment& segment, const Step& step) const {
   const Treatment& treatment = segment.treatment;
   const bool muon = treatment.method == Method::Muon;
   const bool adam = treatment.method == Method::Adam;
-  const double ratio = batchRatio(settings_, labels);
+  const double ratio = batchRatio(settings_, step.labels);
   // The steps of the other rules grow with a summed gradient by themselves.
   const auto batchFactor = static_cast<float>(adam || muon ? ratio : 1);
-  return {.rate = rate * treatment.rateFactor * batchFactor,
+  // Shares of one tensor must not round alike.
+  const std::string& name = segment.names.front();
+  const int64_t start = segment.place.offset - parameters_.parts().at(name).offset;
+  const uint64_t roundingKey = random::key(random::Purpose::MomentRounding, step.updatesDone) + start;
+  return {.rate = step.rate * treatment.rateFactor * batchFactor,
           .beta1 = adam   ? settings_.beta1
                    : muon ? settings_.muonMomentum
                           : settings_.momentum,
@@ -109,9 +124,8 @@ RuleSettings Optimizer::ruleSettings(const Segment& segment, float rate, int64_t
           .ftrl = settings_.ftrl,
           .saturation = storedSaturation(),
           .zeroing = zeroing(),
-          .averageRate = averageRate(settings_.smoothing, ratio, updatesDone),
-          .roundingKey = static_cast<uint32_t>(
-              random::keyWithText(random::key(random::Purpose::MomentRounding, updatesDone), segment.names.front()))};
+          .averageRate = averageRate(settings_.smoothing, ratio, step.updatesDone),
+          .roundingKey = static_cast<uint32_t>(random::keyWithText(roundingKey, name))};
 }
 
 kernel::Update Optimizer::describeUpdate(const Segment& segment, const RuleSettings& settings) const {
@@ -123,25 +137,37 @@ kernel::Update Optimizer::describeUpdate(const Segment& segment, const RuleSetti
           .weights = place.in(parameters_.values(place.store)),
           .gradients = sparse != nullptr ? sparse->values() : place.in(parameters_.gradients()),
           .moments = {segment.own(segment.moments[0]), segment.own(segment.moments[1])},
-          .average = place.in(averages_[place.store].tensor()),
+          .average = segment.own(segment.average),
           .working = place.in(parameters_.working(place.store)),
           .gates = segment.gates ? segment.gates->gates() : kernel::Gates{}};
 }
 
-void Optimizer::updateSparse(Segment& segment, kernel::Update task) {
-  SparseGradient& gradient = *parameters_.sparseGradient(segment.place.store);
-  const std::vector<int32_t>& rows = gradient.rows();
-  if (segment.treatment.sparse == SparseUpdates::Lazy) {
-    task.rows = rowList_.hold(backend_, rows);
-    if (segment.lazyAverage)
-      segment.lazyAverage->catchUp(backend_, task.average, task.weights, rows, task.rows, task.settings.averageRate);
+void Optimizer::updateDense(const Segment& segment, const Step& step) const {
+  const kernel::Update task = describeUpdate(segment, ruleSettings(segment, step));
+  if (segment.treatment.method == Method::Muon) {
+    updateWithMuon(task);
   } else {
-    std::vector<int32_t> slotOfRow(task.weights.rows, -1);
-    for (size_t slot = 0; slot < rows.size(); ++slot) slotOfRow[rows[slot]] = static_cast<int32_t>(slot);
-    task.gradientRows = rowList_.hold(backend_, slotOfRow);
+    backend_.run(task);
   }
-  backend_.run(task);
-  gradient.clear();
+  if (!segment.treatment.quantized) return;
+  quantizer_->quantizeWithFeedback(task.weights, segment.own(segment.quantizationError));
+  if (task.working) copy(backend_, task.working, task.weights);
+}
+
+/// Only what the model reads travels: matrices in the working type, and vectors in float32.
+void Optimizer::sendWeightsBack() {
+  if (team_.size() == 1) return;
+  const auto inUse = [&](size_t store) {
+    return parameters_.working(store) ? parameters_.working(store) : parameters_.values(store);
+  };
+  broadcastFromOwners([&](const Segment& segment) {
+    if (segment.owner == kEveryRank || segment.treatment.sparse == SparseUpdates::Lazy) return Tensor{};
+    return segment.place.in(segment.holdsVectors ? parameters_.values(0) : inUse(segment.place.store));
+  });
+  for (const Table& table : tables_) {
+    if (table.treatment.sparse == SparseUpdates::Lazy)
+      rowExchange_.broadcast(inUse(table.store), table.touched, table.shares);
+  }
 }
 
 /// Two passes of the update kernel: the first makes the direction, and the second applies it once it is orthogonal.
@@ -172,21 +198,26 @@ bool Optimizer::prune(int64_t updates) {
   if (!due) return false;
   pruningIsComplete_ = updates >= pruning.end;
 
-  BlockGates::Closed closed;
-  int64_t total = 0;
+  enum Count { kBefore, kAfter, kTotal, kCounts };
+  std::vector<double> counts(kCounts);
   for (Segment& segment : segments_) {
     if (!segment.gates) continue;
     const kernel::Update task = describeUpdate(segment, {});
-    const BlockGates::Closed here = segment.gates->closeWeakest(task.weights, scheduledSparsity(pruning, updates));
-    closed = {closed.before + here.before, closed.after + here.after};
-    total += task.weights.size();
+    const BlockGates::Closed closed = segment.gates->closeWeakest(task.weights, scheduledSparsity(pruning, updates));
     for (const Tensor& tensor : {task.weights, task.average, task.working, segment.own(segment.quantizationError)}) {
       if (tensor) backend_.run(kernel::ZeroClosedBlocks{tensor, task.gates});
     }
+    if (!team_.speaksFor(segment.owner)) continue;
+    counts[kBefore] += static_cast<double>(closed.before);
+    counts[kAfter] += static_cast<double>(closed.after);
+    counts[kTotal] += static_cast<double>(task.weights.size());
   }
-  log::info("[pruning] Up. {} : Sparsity {:.2f}% : {} of {} weights", updates,
-            100.0 * static_cast<double>(closed.after) / static_cast<double>(total), closed.after, total);
-  return closed.after > closed.before;
+  counts = team_.sum(counts);
+  if (team_.rank() == 0) {
+    log::info("[pruning] Up. {} : Sparsity {:.2f}% : {:.0f} of {:.0f} weights", updates,
+              100 * counts[kAfter] / counts[kTotal], counts[kAfter], counts[kTotal]);
+  }
+  return counts[kAfter] > counts[kBefore];
 }
 
 }  // namespace verso

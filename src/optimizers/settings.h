@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "distributed/ownership.h"
 #include "tensors/functional/updates.h"
 
 namespace verso {
@@ -28,13 +29,19 @@ struct GuardSettings {
   float saturation = 0;
   bool zeroInfinities = false;
   bool zeroNans = false;
-  bool normalize = false;  ///< Divides by the number of labels.
+  bool normalize = false;         ///< Divides by the number of labels,
+  bool normalizeByRatio = false;  ///< or by that over its running mean.
 
   // Marian's dynamic gradient scaling.
   double outlierSigmas = 0;
   bool outliersInLogs = false;
   double outlierFade = 0;
   int normWindow = 100;
+
+  // Marian's throw-on-divergence, with windows in updates.
+  int64_t slowWindow = 0;
+  int64_t fastWindow = 10;
+  double divergenceSigmas = 5;
 
   bool cleans() const { return saturation > 0 || zeroInfinities || zeroNans; }
 };
@@ -82,6 +89,7 @@ struct OptimizerSettings {
   std::string growingTable;  ///< It has sparse updates in any case.
   PruningSettings pruning;
   QuantizationSettings quantization;
+  ExchangeSettings exchange;
 };
 
 }  // namespace verso

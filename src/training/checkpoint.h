@@ -1,23 +1,12 @@
 #pragma once
 
-#include <functional>
-#include <list>
+#include <future>
 
 #include "data/growing_vocabulary.h"
-#include "optimizers/optimizer.h"
-#include "training/progress.h"
+#include "training/checkpoint_format.h"
+#include "training/replicas.h"
 
 namespace verso {
-
-/// The member of a model or checkpoint that describes the architecture.
-inline constexpr const char* kArchitectureMember = "special:model.yml";
-
-/// In a model whose source vocabulary grew: the text of that vocabulary. Two files cannot be replaced in one step, so
-/// the one beside the model is only a copy.
-inline constexpr const char* kGrownVocabularyMember = "special:source-vocabulary.yml";
-
-/// In a checkpoint: that vocabulary with its counts.
-inline constexpr const char* kGrowthStateMember = "data:source-vocabulary";
 
 /// The texts that go into and beside model files. They are YAML, which this layer knows nothing of.
 struct ModelTexts {
@@ -27,47 +16,52 @@ struct ModelTexts {
   std::function<std::string(const Progress&)> progress;
 };
 
-/// The files of one run. `<model>.optimizer.npz` alone holds all that a resume needs, and renaming it into place is the
-/// commit; the model and the YAML files follow from it. docs/formats.md lists its members.
+struct CheckpointSettings {
+  std::string modelPath;
+  bool numberedStates = false;  ///< Numbered models get a whole checkpoint.
+  std::vector<std::string> metrics;
+
+  std::string numberedPath(const Progress& progress) const;
+  /// The best models that are those of this very update.
+  std::vector<std::string> bestPaths(const Progress& progress) const;
+};
+
+/// Saves a run. Every process makes the same calls, and the one that leads writes.
 class Checkpoint {
  public:
   /// `growing` is optional.
-  Checkpoint(std::string modelPath, ModelTexts texts, Backend& backend, Parameters& parameters,
-             GrowingVocabulary* growing)
-      : modelPath_(std::move(modelPath)),
-        texts_(std::move(texts)),
-        backend_(backend),
-        parameters_(parameters),
-        growing_(growing) {}
+  Checkpoint(CheckpointSettings settings, ModelTexts texts, Replicas& replicas, const GrowingVocabulary* growing)
+      : settings_(std::move(settings)), texts_(std::move(texts)), replicas_(replicas), growing_(growing) {}
 
-  static std::string statePathOf(const std::string& modelPath) { return modelPath + ".optimizer.npz"; }
+  enum class Writing {
+    Now,
+    InBackground,  ///< From a copy in the host's memory, while training goes on.
+  };
 
-  static std::string grownVocabularyPathOf(const std::string& modelPath) { return modelPath + ".vocab.yml"; }
+  /// The state, the model, and the best and numbered models of this update, as one unit.
+  void save(const Progress& progress, Writing writing);
 
-  void save(Optimizer& optimizer, const Progress& progress) const;
+  /// Throws if a save in the background has failed.
+  void checkWriting();
+  void finishWriting();
 
-  /// A model with its decoder config, such as a best or a numbered one.
-  void saveModel(const std::string& path, const Parameters::Weights& weights) const;
-
-  /// Opens the saved state, and refuses it unless the model beside it is its own.
-  NpzReader openState() const;
-  /// The raw weights come first, since an optimizer starts from them.
-  void restoreWeights(const NpzReader& state) const;
-  /// Restores the rest, and finishes the save if that was cut off after its commit.
-  Progress restore(const NpzReader& state, Optimizer& optimizer) const;
+  /// A model with its decoder config, outside the unit. The weights must be published.
+  void saveModel(const std::string& path);
 
  private:
-  /// Adds the model and what goes with it to `files`, and returns the model's own.
-  const StagedFile& stageModel(std::list<StagedFile>& files, const std::string& path,
-                               const Parameters::Weights& weights) const;
-  /// Returns whether the file had any of Adam's moments.
-  bool restoreOptimizerTensors(const NpzReader& state, Optimizer& optimizer) const;
+  struct Unit;
 
-  std::string modelPath_;
+  /// These list what is to be written.
+  void addModel(Unit& unit, const std::string& path) const;
+  void addState(Unit& unit, const std::string& modelPath, const Progress& progress) const;
+  void fillModel(Unit& unit, Writing writing) const;
+  void fillState(Unit& unit, const Progress& progress, Writing writing) const;
+
+  CheckpointSettings settings_;
   ModelTexts texts_;
-  Backend& backend_;
-  Parameters& parameters_;
-  GrowingVocabulary* growing_;
+  Replicas& replicas_;
+  const GrowingVocabulary* growing_;
+  std::future<void> writer_;
 };
 
 }  // namespace verso

@@ -1,5 +1,7 @@
 #include "training/schedule.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -36,26 +38,56 @@ int64_t Amount::measure(const Progress& progress) const {
   return unit == Unit::Updates ? progress.updates : unit == Unit::Labels ? progress.labels : progress.data.epoch;
 }
 
-bool Amount::isReached(const Progress& progress) const {
-  return count > 0 && measure(progress) >= count + (unit == Unit::Epochs ? 1 : 0);
-}
-
 bool Amount::isDue(const Progress& progress, int64_t labels) const {
   const int64_t now = measure(progress);
   return count > 0 && now / count != (now - (unit == Unit::Labels ? labels : 1)) / count;
 }
 
+double LogicalEpoch::at(const Progress& progress) const {
+  return static_cast<double>(length.measure(progress)) / static_cast<double>(length.count);
+}
+
+std::string LogicalEpoch::text(const Progress& progress) const {
+  return fmt::format("{:.{}f}", at(progress), decimals);
+}
+
+/// Epochs count from 1, so their limit is reached only on passing it.
+bool LogicalEpoch::reaches(const Amount& limit, const Progress& progress) const {
+  if (limit.count == 0) return false;
+  return limit.unit == Amount::Unit::Epochs ? at(progress) > static_cast<double>(limit.count)
+                                            : limit.measure(progress) >= limit.count;
+}
+
+bool StepDecay::isDueAtEpoch(const Progress& progress) const {
+  const auto reached = [](int64_t count, int64_t threshold) { return threshold > 0 && count >= threshold; };
+  return reached(progress.data.epoch, fromEpoch) || reached(progress.updates, fromUpdates) ||
+         reached(progress.mostStalls, fromStalls);
+}
+
+bool StepDecay::isDueAtUpdate(const Progress& progress) const {
+  const int64_t past = progress.updates - firstUpdate;
+  return firstUpdate > 0 && updatePeriod > 0 && past >= 0 && past % updatePeriod == 0;
+}
+
+void RateSchedule::cycleWarmUp(Progress& progress) const {
+  if (cyclesWarmUp && warmUp.count > 0 &&
+      warmUp.measure(progress) / warmUp.count > progress.nextWarmUpStart / warmUp.count)
+    restartWarmUp(progress);
+}
+
 float RateSchedule::rate(const Progress& progress) const {
   double current = peak;
   if (warmUp.count > 0) {
-    const double warm =
-        std::min(1.0, static_cast<double>(warmUp.measure(progress)) / static_cast<double>(warmUp.count));
+    // A start that lies ahead was counted in another unit, before the options changed.
+    const int64_t now = warmUp.measure(progress);
+    const int64_t passed = now - (progress.warmUpStart <= now ? progress.warmUpStart : 0);
+    const double warm = std::min(1.0, static_cast<double>(passed) / static_cast<double>(warmUp.count));
     current = start + (peak - start) * warm;
   }
   if (const int64_t past = decayScale.measure(progress) - decayStart.count; decayScale.count > 0 && past > 0) {
     current *= std::sqrt(static_cast<double>(decayScale.count) / static_cast<double>(past + decayScale.count));
   }
-  return static_cast<float>(current);
+  return static_cast<float>(current * progress.rateFactor);
 }
 
 }  // namespace verso

@@ -1,12 +1,12 @@
 #include "training/trainer.h"
 
 #include <algorithm>
-#include <ctime>
+#include <cmath>
 
-#include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "tensors/functional/random.h"
+#include "training/validation_script.h"
 
 namespace verso {
 namespace {
@@ -18,102 +18,90 @@ constexpr int64_t kDivergenceCheckPeriod = 100;
 
 }  // namespace
 
-Trainer::Trainer(Graph& graph, Model& model, TrainingData data, TrainingSettings settings, ModelTexts texts)
-    : graph_(graph),
-      model_(model),
-      data_(std::move(data)),
+Trainer::Trainer(Replicas& replicas, TrainingData& data, TrainingSettings settings, ModelTexts texts)
+    : replicas_(replicas),
+      job_(replicas.job()),
+      data_(data),
       settings_(std::move(settings)),
-      checkpoint_(settings_.modelPath, std::move(texts), graph.backend(), model.parameters(), data_.growing.get()) {
-  allocateForTraining(model.parameters(), graph.backend(), graph.workingType(), settings_.optimizer);
-  log::info("[training] {} parameters on {}, in {}", withCommas(model.parameters().count()), graph.backend().describe(),
-            nameOf(graph.workingType()));
-  loadOrInitialise();
-  startData();
-  if (data_.validation) validator_.emplace(*data_.validation, model, data_.validationTokenizer, settings_.validation);
-}
-
-void Trainer::loadOrInitialise() {
-  Parameters& parameters = model_.parameters();
-  const std::string& path = settings_.modelPath;
-  if (settings_.reload && fileExists(Checkpoint::statePathOf(path))) {
-    log::info("Loading model from {}", path);
-    const NpzReader state = checkpoint_.openState();
-    checkpoint_.restoreWeights(state);
-    progress_ = checkpoint_.restore(state, optimizer_.emplace(graph_.backend(), parameters, settings_.optimizer));
-    if (settings_.seed != 0) progress_.seed = settings_.seed;
-    if (settings_.resetBestScores) progress_.metrics.clear();
-    for (auto& [name, metric] : progress_.metrics) metric.stalls = settings_.resetStalls ? 0 : metric.stalls;
-    return;
+      checkpoint_(settings_.files, std::move(texts), replicas, data.growing.get()) {
+  const Start start = startReplicas(replicas, data, settings_.start, settings_.files, settings_.optimizer);
+  progress_ = start.progress;
+  if (start.saveIsUnfinished) {
+    log::info("[training] {} is missing or older than the checkpoint; writing it again", settings_.files.modelPath);
+    save(Writing::Now);
   }
 
-  progress_.seed = settings_.seed != 0 ? settings_.seed : std::time(nullptr);
-  log::info("[training] Using the seed {}", progress_.seed);
-  if (settings_.reload && fileExists(path)) {
-    log::info("Loading model from {}", path);
-    parameters.load(NpzReader(path));
-  } else {
-    setInitialWeights(graph_.backend(), model_, settings_.initialWeights, data_.vocabularies, progress_.seed);
-  }
-  optimizer_.emplace(graph_.backend(), parameters, settings_.optimizer);
-}
-
-void Trainer::startData() {
-  const uint64_t fingerprint = data_.batches->fingerprint(progress_.seed);
-  if (progress_.updates > 0) {
-    const bool changed = fingerprint != progress_.dataFingerprint;
-    if (changed)
-      log::warn("[data] The corpus, its batching or the seed has changed; epoch {} starts over", progress_.data.epoch);
-    if (changed || !settings_.restoreDataPosition) {
-      progress_.data.restartEpoch();
-      progress_.batchesInEpoch = progress_.sentencesInEpoch = 0;
-    } else {
-      log::info("[data] Restoring the corpus state to epoch {}, batch {}", progress_.data.epoch, progress_.updates);
-    }
-  }
-  progress_.dataFingerprint = fingerprint;
-  data_.batches->start(progress_.seed, progress_.data);
+  updatesAtStart_ = progress_.updates;
+  progress_.fallbacks = settings_.fallbacks;
+  if (settings_.start.seed != 0) progress_.seed = settings_.start.seed;
+  if (settings_.start.resetBestScores) progress_.metrics.clear();
+  for (auto& [name, metric] : progress_.metrics) metric.stalls = settings_.start.resetStalls ? 0 : metric.stalls;
+  startData(job_, *data.batches, settings_.start, progress_);
+  if (!settings_.validation.metrics.empty())
+    validator_.emplace(replicas, checkpoint_, data, settings_.validation, settings_.epoch);
 }
 
 std::optional<std::string> Trainer::reasonToStop() const {
   for (const Amount& limit : settings_.limits) {
-    if (limit.isReached(progress_))
+    if (settings_.epoch.reaches(limit, progress_))
       return fmt::format("The limit of {} is reached; raise it to train on (after, after-epochs or after-batches)",
                          limit.text());
   }
   const PruningSettings& pruning = settings_.optimizer.pruning;
   const bool isPruning = !pruning.patterns.empty() && progress_.updates < pruning.end;
-  if (validator_ && !isPruning && settings_.validation.hasStalled(progress_)) {
-    return fmt::format("Validation has stalled {} times; pass --valid-reset-stalled to train on",
-                       settings_.validation.patience);
-  }
+  if (const int patience = settings_.validation.patience;
+      patience > 0 && !isPruning && settings_.validation.stalls(progress_) >= patience)
+    return fmt::format("Validation has stalled {} times; pass --valid-reset-stalled to train on", patience);
+  if (data_.batches->hasEnded()) return "The input has ended";
   return std::nullopt;
 }
 
-void Trainer::run(const std::atomic<bool>& interrupted) {
+bool Trainer::run() {
+  job_.meet();
   log::info("Training started");
-  if (validator_ && progress_.validationDue && validate()) save();
-  sinceDisplay_ = {};
-  labelsAtDisplay_ = progress_.labels;
-  skippedAtDisplay_ = optimizer_->state().skipped;
-  while (!interrupted && !reasonToStop()) {
-    std::optional<Batch> batch = data_.batches->next(progress_.updates, progress_.labels);
-    progress_.data = data_.batches->position();
-    unsaved_ = true;
-    if (batch) {
-      if (data_.growing) growVocabulary(*batch);
-      update(*batch);
-      afterUpdate(std::ssize(batch->target().tokens), interrupted);
-    } else {
-      endEpoch();
-    }
+  if (validator_ && progress_.validationDue) {
+    validate();
+    if (!settings_.files.bestPaths(progress_).empty()) save(Writing::InBackground);
   }
+  log_.emplace(settings_.display, settings_.epoch, progress_, replicas_.first().optimizer->state());
+  while (!job_.isInterrupted() && !reasonToStop()) step();
 
   const std::optional<std::string> reason = reasonToStop();
-  if (unsaved_) checkedState(/*toleratedFailures=*/0);
-  if (!interrupted && validator_ && progress_.lastValidated != progress_.updates) validate();
-  if (unsaved_) save();
+  if (unsaved_) {
+    checkedState(/*toleratedFailures=*/0);
+    require<Divergence>(
+        givesFiniteScores(),
+        "training has diverged in update {}, which was not saved; lower learn-rate or lengthen lr-warmup",
+        progress_.updates);
+  }
+  if (!job_.isInterrupted() && validator_ && progress_.lastValidated != progress_.updates) validate();
+  if (unsaved_) save(Writing::Now);
+  checkpoint_.finishWriting();
+  const bool interrupted = job_.isInterrupted();
   if (reason) log::info("[training] {}", *reason);
   log::info("{}", interrupted ? "Training interrupted (via signal)." : "Training finished");
+  return interrupted;
+}
+
+void Trainer::step() {
+  checkpoint_.checkWriting();
+  std::optional<Batch> batch;
+  const auto fetch = [&] { batch = data_.batches->next(progress_.updates, progress_.labels); };
+  settings_.waitsForInput ? job_.excused(fetch) : fetch();
+  const int64_t epoch = progress_.data.epoch;
+  progress_.data = data_.batches->position();
+  unsaved_ = unsaved_ || batch || progress_.data.epoch != epoch;
+  if (!batch) {
+    if (progress_.data.epoch != epoch) endEpoch();
+    return;
+  }
+
+  const int64_t labels = std::ssize(batch->target().tokens);
+  if (data_.growing) growVocabulary(*batch);
+  update(*batch);
+  probe_ = batch->slice(batch->size() - 1, 1);
+  adjustAfterUpdate(labels);
+  reportAndSave(labels);
 }
 
 void Trainer::growVocabulary(Batch& batch) {
@@ -121,7 +109,7 @@ void Trainer::growVocabulary(Batch& batch) {
   const Tokens fresh = data_.batches->grow(vocabulary, batch, progress_.updates + 1);
   if (fresh.empty()) return;
 
-  const Parameters::Part& table = model_.parameters().parts().at(settings_.optimizer.growingTable);
+  const Parameters::Part& table = replicas_.first().parameters().parts().at(settings_.optimizer.growingTable);
   std::vector<float> values;
   for (const TokenId id : fresh) {
     const uint64_t key =
@@ -129,103 +117,144 @@ void Trainer::growVocabulary(Batch& batch) {
     const std::vector<float> row = Parameters::initialValues(table, key, table.cols);
     values.insert(values.end(), row.begin(), row.end());
   }
-  optimizer_->restartRows(vocabulary.size(), fresh, values);
+  replicas_.forEach([&](Replica& replica) { replica.optimizer->restartRows(vocabulary.size(), fresh, values); });
 }
 
 void Trainer::update(const Batch& batch) {
   const uint64_t dropoutKey = random::key(random::Purpose::Dropout, progress_.seed, progress_.updates);
   const Objective objective(settings_.objective, batch);
-  runInPasses(graph_, Graph::Mode::Training, batch, settings_.passes, [&](const Batch& slice) {
-    objective.addPass(graph_, model_, slice, dropoutKey, optimizer_->loss(), optimizer_->lossScale());
-  });
   const int64_t labels = std::ssize(batch.target().tokens);
-  const bool pruned = optimizer_->update(settings_.rate.rate(progress_), labels, progress_.updates);
+  std::atomic<bool> pruned = false;
+  replicas_.forEach([&](Replica& replica) {
+    Optimizer& optimizer = *replica.optimizer;
+    const std::pair share = shareOfBatch(batch, replica.team->rank(), replica.team->size());
+    int64_t left = share.second;
+    const auto addPass = [&](const Batch& slice) {
+      objective.addPass(replica.graph, *replica.model, slice, dropoutKey, optimizer.loss(), optimizer.lossScale());
+      if (slice.size() == left) optimizer.sendGradientsDuring(replica.graph);
+    };
+    if (left > 0) {
+      runInPasses(replica.graph, Graph::Mode::Training, batch.slice(share.first, left), settings_.passes, addPass,
+                  [&](const Batch& slice) { left -= slice.size(); });
+    }
+    pruned = optimizer.update(settings_.rate.rate(progress_), labels, progress_.updates);
+  });
   if (pruned) progress_.metrics.clear();  // A denser model's scores must not keep it as the best one.
 
   for (int64_t* count : {&progress_.updates, &progress_.batchesInEpoch, &progress_.recentUpdates}) *count += 1;
   for (int64_t* count : {&progress_.labels, &progress_.recentLabels}) *count += labels;
   for (int64_t* count : {&progress_.sentencesInEpoch, &progress_.recentSentences}) *count += batch.size();
+  progress_.recentOtherCounts += objective.count() - static_cast<double>(labels);
 }
 
-void Trainer::afterUpdate(int64_t labels, bool interrupted) {
-  if (progress_.updates <= settings_.displayFirst || settings_.displayPeriod.isDue(progress_, labels)) display(labels);
+void Trainer::adjustAfterUpdate(int64_t labels) {
+  const RateSchedule& rate = settings_.rate;
+  progress_.warmUpStart = progress_.nextWarmUpStart;
+  if (rate.steps.isDueAtUpdate(progress_)) decayRate(fmt::format("after {} batches", progress_.updates));
+  if (rate.warmsUpAtStart && progress_.updates == updatesAtStart_ + 1) rate.restartWarmUp(progress_);
+  rate.cycleWarmUp(progress_);
+
+  if (settings_.realignPeriod.isDue(progress_, labels))
+    replicas_.forEach([](Replica& replica) { replica.optimizer->realignCopies(); });
+  if (settings_.replacePeriod.isDue(progress_, labels)) {
+    log::info("Replacing master parameters with smoothed parameters");
+    replicas_.forEach([](Replica& replica) { replica.optimizer->replaceWeightsByAverage(); });
+  }
+}
+
+void Trainer::decayRate(const std::string& when) {
+  const StepDecay& decay = settings_.rate.steps;
+  progress_.rateFactor *= decay.factor;
+  log::info("Decaying learning rate to {:g} {}", settings_.rate.rate(progress_), when);
+  if (decay.resetsOptimizer) {
+    log::info("Resetting optimizer statistics");
+    replicas_.forEach([](Replica& replica) { replica.optimizer->forgetMoments(); });
+  }
+  if (decay.repeatsWarmUp) {
+    log::info("Restarting learning rate warmup");
+    settings_.rate.restartWarmUp(progress_);
+  }
+}
+
+void Trainer::reportAndSave(int64_t labels) {
+  if (const Amount& point = settings_.forcedDivergence; point.count > 0 && point.measure(progress_) > point.count)
+    throw Divergence("training counts as diverged after {}, as throw-on-divergence asks", point.text());
+  if (log_->isDue(progress_, labels)) {
+    log_->write(progress_, checkedState(kFailuresThatMeanDivergence - 1), labels, settings_.rate.rate(progress_));
+    if (data_.growing) log::info("[data] The source vocabulary has {} words", withCommas(data_.growing->words()));
+    replicas_.forEach([](Replica& replica) { replica.optimizer->clearLossSum(); });
+  }
 
   if (settings_.validation.period.isDue(progress_, labels)) progress_.validationDue = true;
-  const bool validates = validator_ && !interrupted && progress_.validationDue;
+  const bool validates = validator_ && progress_.validationDue;
   const bool saves = settings_.savePeriod.isDue(progress_, labels);
   if (!validates && !saves && progress_.updates % kDivergenceCheckPeriod != 0) return;
-  // Weights whose last gradient was not finite may be broken, so they replace nothing.
-  if (checkedState(kFailuresThatMeanDivergence - 1).failedInARow > 0) return;
+  // Weights that may be broken replace nothing.
+  if (checkedState(kFailuresThatMeanDivergence - 1).failedInARow > 0 || (!validates && !saves) || !givesFiniteScores())
+    return;
 
   // The checkpoint comes after validation, and with every best model, so that it knows the scores of those on disk.
-  const bool savedBest = validates && validate();
-  if (saves && settings_.numberedModels) {
-    const std::string stem = settings_.modelPath.substr(0, settings_.modelPath.rfind('.'));
-    checkpoint_.saveModel(fmt::format("{}.iter{}.npz", stem, progress_.updates), optimizer_->publish().weights);
-  }
-  if (saves || savedBest) save();
+  if (saves && settings_.numberedModels) progress_.numberedAt = progress_.updates;
+  if (validates) validate();
+  if (saves || !settings_.files.bestPaths(progress_).empty()) save(Writing::InBackground);
 }
 
 void Trainer::endEpoch() {
   log::info("Seen {} samples", withCommas(progress_.sentencesInEpoch));
   data_.batches->logEpoch();
-  log::info("Starting data epoch {0} in logical epoch {0}", progress_.data.epoch);
+  log::info("Starting data epoch {} in logical epoch {}", progress_.data.epoch, settings_.epoch.text(progress_));
   progress_.batchesInEpoch = progress_.sentencesInEpoch = 0;
+  progress_.warmUpStart = progress_.nextWarmUpStart;
+  if (settings_.rate.steps.isDueAtEpoch(progress_)) decayRate(fmt::format("in epoch {}", progress_.data.epoch));
+  settings_.rate.cycleWarmUp(progress_);
 }
 
-UpdateState Trainer::checkedState(int toleratedFailures) const {
-  const UpdateState state = optimizer_->state();
-  require(state.failedInARow <= toleratedFailures,
-          "training has diverged: no gradient has been finite since update {}, and nothing was saved after it; lower "
-          "learn-rate or lengthen lr-warmup",
-          progress_.updates - static_cast<int64_t>(state.skippedInARow));
+UpdateState Trainer::checkedState(int toleratedFailures) {
+  const UpdateState state = replicas_.first().optimizer->state();
+  require<Divergence>(
+      state.failedInARow <= toleratedFailures,
+      "training has diverged: no gradient has been finite since update {}, and nothing was saved after it; lower "
+      "learn-rate or lengthen lr-warmup",
+      progress_.updates - static_cast<int64_t>(state.skippedInARow));
+  require<Divergence>(
+      state.diverged == 0,
+      "training has diverged: by update {}, the loss has risen by more than throw-on-divergence allows, and "
+      "nothing was saved after that; lower learn-rate or lengthen lr-warmup",
+      progress_.updates);
   return state;
 }
 
-void Trainer::display(int64_t lastLabels) {
-  const UpdateState state = checkedState(kFailuresThatMeanDivergence - 1);
-  const Cost cost{state.lossSum, progress_.recentLabels, progress_.recentSentences};
-  std::string costText = fmt::format("{:.8f}", cost.as(settings_.costType));
-  if (settings_.costType == CostType::Sum) {
-    costText = settings_.displayLabelCounts
-                   ? fmt::format("{:.8f} * {} @ {} after {}", cost.as(CostType::MeanPerWord), withCommas(cost.labels),
-                                 withCommas(lastLabels), withCommas(progress_.labels))
-                   : fmt::format("{:.8f}", cost.loss / static_cast<double>(progress_.recentUpdates));
-  }
-  const double seconds = sinceDisplay_.seconds();
-  log::info("Ep. {} : Up. {} : Sen. {} : Cost {} : Time {:.2f}s : {:.2f} words/s : gNorm {:.4f}{}",
-            progress_.data.epoch, progress_.updates, withCommas(progress_.sentencesInEpoch), costText, seconds,
-            static_cast<double>(progress_.labels - labelsAtDisplay_) / seconds, state.norm.average,
-            settings_.displayRate ? fmt::format(" : L.r. {:.4e}", settings_.rate.rate(progress_)) : "");
-  if (data_.growing) log::info("[data] The source vocabulary has {} words", withCommas(data_.growing->words()));
-  if (state.skipped > skippedAtDisplay_) {
-    log::warn("Skipped {} updates whose gradients were not finite", state.skipped - skippedAtDisplay_);
-  }
-
-  optimizer_->clearLossSum();
-  progress_.recentUpdates = progress_.recentLabels = progress_.recentSentences = 0;
-  sinceDisplay_ = {};
-  labelsAtDisplay_ = progress_.labels;
-  skippedAtDisplay_ = state.skipped;
+bool Trainer::givesFiniteScores() {
+  Cost cost;
+  if (probe_ && job_.leads())
+    cost.addSentence(scoreSentences(replicas_.first().graph, *replicas_.first().model, *probe_).front().tokenScores);
+  return job_.fromLeader(std::isfinite(cost.loss) ? "" : "broken").empty();
 }
 
-bool Trainer::validate() {
-  Parameters& parameters = model_.parameters();
-  const PublishedWeights published = optimizer_->publish();
-  parameters.show(published.weights);
-  const std::vector<std::string> improved = validator_->validate(graph_, progress_);
-  parameters.show(parameters.values());
-  unsaved_ = true;
-  if (!settings_.validation.keepBest) return false;
-  for (const std::string& metric : improved) {
-    checkpoint_.saveModel(fmt::format("{}.best-{}.npz", settings_.modelPath, metric), published.weights);
-  }
-  return !improved.empty();
+void Trainer::validate() {
+  const int64_t stallsBefore = settings_.validation.stalls(progress_);
+  std::string failure;
+  replicas_.withPublished([&] {
+    try {
+      unsaved_ = validator_->validate(progress_) || unsaved_;
+    } catch (const ScriptFailure& caught) {
+      failure = caught.what();
+    }
+  });
+  // A mistake in a script must not cost the training since the last checkpoint.
+  if (!failure.empty()) save(Writing::Now);
+  require(failure.empty(), "{}", failure);
+
+  const int64_t stalls = settings_.validation.stalls(progress_);
+  progress_.mostStalls = std::max(progress_.mostStalls, stalls);
+  if (stalls > stallsBefore && settings_.rate.steps.isDueAtStall(stalls))
+    decayRate(fmt::format("after having stalled {} time(s)", stalls));
 }
 
-void Trainer::save() {
-  checkpoint_.save(*optimizer_, progress_);
+void Trainer::save(Writing writing) {
+  checkpoint_.save(progress_, writing);
   unsaved_ = false;
+  hasSaved_ = true;
 }
 
 }  // namespace verso

@@ -1,83 +1,87 @@
 #pragma once
 
-#include <atomic>
-
-#include "common/stopwatch.h"
-#include "data/training_data.h"
-#include "training/checkpoint.h"
-#include "training/initial_weights.h"
+#include "common/error.h"
 #include "training/objective.h"
+#include "training/progress_log.h"
+#include "training/start.h"
 #include "training/validation.h"
 
 namespace verso {
 
 struct TrainingSettings {
-  std::string modelPath;
-  InitialWeights initialWeights;
-  uint64_t seed = 0;  ///< 0 takes the checkpoint's, or else the time.
+  CheckpointSettings files;
+  StartSettings start;
 
   ObjectiveSettings objective;
-  int passes = 1;  ///< At least this many for each update.
+  int passes = 1;  ///< At least this many for each update, on each rank.
   OptimizerSettings optimizer;
   RateSchedule rate;
+  Amount replacePeriod;  ///< Of the weights by their average.
+  Amount realignPeriod;
+
+  LogicalEpoch epoch;
   std::vector<Amount> limits;
   ValidationSettings validation;
-
-  Amount displayPeriod;
-  int displayFirst = 0;
-  CostType costType = CostType::Sum;
-  bool displayLabelCounts = true;
-  bool displayRate = false;
-
+  DisplaySettings display;
   Amount savePeriod;
   bool numberedModels = true;
 
-  // What a run takes over from the files at modelPath.
-  bool reload = true;
-  bool restoreDataPosition = true;
-  bool resetStalls = false;
-  bool resetBestScores = false;
+  bool waitsForInput = false;  ///< From a pipe, which may take any time.
+  int64_t fallbacks = 0;       ///< That have led to these settings.
+  Amount forcedDivergence;     ///< To try fallbacks out.
 };
 
+/// Every process throws this at the same update, and the last checkpoint is from before it.
+class Divergence : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The loop of one process. All processes of a job run the same one in step, on the same batches.
 class Trainer {
  public:
   /// Resumes from the files at the model's path, or starts from a pretrained or a random model.
-  Trainer(Graph& graph, Model& model, TrainingData data, TrainingSettings settings, ModelTexts texts);
+  Trainer(Replicas& replicas, TrainingData& data, TrainingSettings settings, ModelTexts texts);
 
-  /// Trains until a limit is reached or `interrupted` turns true, and saves.
-  void run(const std::atomic<bool>& interrupted);
+  /// Trains until a limit is reached or a signal is caught, and saves. Returns whether it was a signal.
+  bool run();
+
+  /// After a Divergence.
+  void finishWriting() { checkpoint_.finishWriting(); }
+  bool hasSaved() const { return hasSaved_; }
 
  private:
-  void loadOrInitialise();
-  void startData();
-  std::optional<std::string> reasonToStop() const;
+  using Writing = Checkpoint::Writing;
 
+  std::optional<std::string> reasonToStop() const;
+  void step();
   /// Has the growing vocabulary learn a batch's source words, and gives the batch their ids.
   void growVocabulary(Batch& batch);
   void update(const Batch& batch);
-  void afterUpdate(int64_t labels, bool interrupted);
+  void adjustAfterUpdate(int64_t labels);
+  void reportAndSave(int64_t labels);
   void endEpoch();
-  /// Waits for the device, and ends the run with an error if it has diverged.
-  UpdateState checkedState(int toleratedFailures) const;
-  void display(int64_t lastLabels);
-  /// Returns whether it saved a best model.
-  bool validate();
-  void save();
+  /// `when` is for the log.
+  void decayRate(const std::string& when);
+  /// Waits for the device, and throws if the run has diverged.
+  UpdateState checkedState(int toleratedFailures);
+  /// An update with a finite gradient can still ruin the weights, which only the next pass would show.
+  bool givesFiniteScores();
+  void validate();
+  void save(Writing writing);
 
-  Graph& graph_;
-  Model& model_;
-  TrainingData data_;
+  Replicas& replicas_;
+  Job& job_;
+  TrainingData& data_;
   TrainingSettings settings_;
   Checkpoint checkpoint_;
   Progress progress_;
-  std::optional<Optimizer> optimizer_;
-
   std::optional<Validator> validator_;
-
+  std::optional<ProgressLog> log_;
+  std::optional<Batch> probe_;  ///< A sentence of the last batch.
+  int64_t updatesAtStart_ = 0;
   bool unsaved_ = false;
-  Stopwatch sinceDisplay_;
-  int64_t labelsAtDisplay_ = 0;
-  double skippedAtDisplay_ = 0;
+  bool hasSaved_ = false;
 };
 
 }  // namespace verso

@@ -2,114 +2,235 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "common/log.h"
+#include "common/signals.h"
 #include "common/stopwatch.h"
 #include "common/text.h"
 #include "training/translation_metrics.h"
+#include "training/validation_script.h"
 
 namespace verso {
 namespace {
 
-/// Logs a value and notes it in the metric's record. Returns whether it is the best so far.
-bool record(const Metric& metric, double value, Progress& progress) {
-  const double sign = metric.kind == Metric::Kind::Cost ? -1 : 1;
-  MetricRecord& history = progress.metrics.try_emplace(metric.name, MetricRecord{-sign * INFINITY}).first->second;
-  const double lastBest = history.best;
-  const double gain = sign * (value - lastBest);
-  if (gain > 0) history.best = value;
-  history.stalls = gain > 0 && gain >= metric.leastGain ? 0 : history.stalls + 1;
-  log::validation(
-      "Ep. {} : Up. {} : {} : {:g} : {}", progress.data.epoch, progress.updates, metric.name, value,
-      history.stalls == 0 ? "new best" : fmt::format("stalled {} times (last best: {:g})", history.stalls, lastBest));
-  return gain > 0;
+template <class Number>
+std::string bytesOf(const std::vector<Number>& numbers) {
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
+}
+
+template <class Number>
+std::vector<Number> numbersIn(std::string_view bytes) {
+  std::vector<Number> numbers(bytes.size() / sizeof(Number));
+  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char*>(numbers.data()));
+  return numbers;
+}
+
+/// Each line has a text in one process at most. All processes get all.
+void mergeAcross(Peers& processes, std::vector<std::string>& lines) {
+  std::vector<int64_t> ownSizes(lines.size());
+  std::transform(lines.begin(), lines.end(), ownSizes.begin(), [](const std::string& line) { return line.size(); });
+  const std::vector<std::string> sizes = processes.allGather(bytesOf(ownSizes));
+  const std::vector<std::string> texts = processes.allGather(join(lines, ""));
+  for (size_t process = 0; process < texts.size(); ++process) {
+    size_t line = 0;
+    size_t start = 0;
+    for (const int64_t size : numbersIn<int64_t>(sizes[process])) {
+      if (size > 0) lines[line] = texts[process].substr(start, size);
+      start += size;
+      ++line;
+    }
+  }
+}
+
+void writeLines(const std::string& path, const std::vector<std::string>& lines) {
+  LineWriter output(path);
+  for (const std::string& line : lines) output.write(line);
+  output.close();
 }
 
 }  // namespace
 
-bool ValidationSettings::hasStalled(const Progress& progress) const {
-  if (patience == 0 || metrics.empty()) return false;
-  const auto stalled = [&](const Metric& metric) {
-    const auto history = progress.metrics.find(metric.name);
-    return history != progress.metrics.end() && history->second.stalls >= patience;
-  };
-  if (stopOn == StopOn::Any) return std::any_of(metrics.begin(), metrics.end(), stalled);
-  return std::all_of(metrics.begin(), stopOn == StopOn::All ? metrics.end() : metrics.begin() + 1, stalled);
+int64_t ValidationSettings::stalls(const Progress& progress) const {
+  std::vector<int64_t> counts;
+  for (const Metric& metric : metrics)
+    counts.push_back(progress.metrics.contains(metric.name) ? progress.metrics.at(metric.name).stalls : 0);
+  if (counts.empty()) return 0;
+  const auto [fewest, most] = std::minmax_element(counts.begin(), counts.end());
+  return stopOn == StopOn::First ? counts.front() : stopOn == StopOn::Any ? *most : *fewest;
 }
 
-Validator::Validator(const Corpus& corpus, const Model& model, Tokenizer tokenizer, ValidationSettings settings)
-    : corpus_(corpus), model_(model), tokenizer_(std::move(tokenizer)), settings_(std::move(settings)) {
-  for (int64_t line = 0; line < corpus.size(); ++line)
-    references_.emplace_back(corpus.text(line, tokenizer_.vocabularies.size() - 1));
+Validator::Validator(Replicas& replicas, Checkpoint& checkpoint, const TrainingData& data, ValidationSettings settings,
+                     const LogicalEpoch& epoch)
+    : replicas_(replicas), checkpoint_(checkpoint), data_(data), settings_(std::move(settings)), epoch_(epoch) {
+  for (int64_t line = 0; data.validation && line < data.validation->size(); ++line)
+    references_.emplace_back(data.validation->text(line, data.vocabularies.size() - 1));
+  replicas.job().requireSame("the validation data", fmt::format("{} lines with the hash {}", references_.size(),
+                                                                std::hash<std::string>{}(join(references_, "\n"))));
 }
 
-std::vector<Batch> Validator::batches() const {
-  std::vector<int64_t> lines(corpus_.size());
+/// Made anew each time, since the source's vocabulary may have grown.
+std::vector<Example> Validator::examples() const {
+  std::vector<int64_t> lines(references_.size());
   std::iota(lines.begin(), lines.end(), 0);
-  const auto textOf = [&](int64_t line, size_t stream) { return corpus_.text(line, stream); };
-  return makeBatches(tokenizer_.encode(lines, textOf), {.sentences = settings_.batchSize});
+  return data_.validationTokenizer.encode(
+      lines, [&](int64_t line, size_t stream) { return data_.validation->text(line, stream); });
 }
 
-std::vector<std::string> Validator::validate(Graph& graph, Progress& progress) const {
-  // Metrics of one kind share their work.
-  std::optional<Cost> cost;
-  std::optional<std::vector<std::string>> translations;
-  std::vector<std::string> improved;
+bool Validator::validate(Progress& progress) {
+  Work work;
+  std::vector<double> values;
   for (const Metric& metric : settings_.metrics) {
-    double value = 0;
-    if (metric.kind == Metric::Kind::Cost) {
-      if (!cost) cost = measureCost(graph);
-      value = cost->as(metric.costType);
-    } else {
-      if (!translations) translations = translate(graph, progress);
-      value = metric.kind == Metric::Kind::Bleu ? bleu(*translations, references_) : chrf(*translations, references_);
-    }
-    if (record(metric, value, progress)) improved.push_back(metric.name);
+    const std::optional<double> value = measure(metric, work, progress);
+    if (!value) return false;
+    values.push_back(*value);
   }
+  for (size_t i = 0; i < values.size(); ++i) record(settings_.metrics[i], values[i], progress);
   progress.lastValidated = progress.updates;
   progress.validationDue = false;
-  return improved;
+  return true;
 }
 
-Cost Validator::measureCost(Graph& graph) const {
-  Cost cost;
-  for (const Batch& batch : batches()) {
-    for (const ScoredSentence& sentence : scoreSentences(graph, model_, batch)) cost.addSentence(sentence.tokenScores);
+void Validator::record(const Metric& metric, double value, Progress& progress) const {
+  const double sign = metric.kind == Metric::Kind::Cost ? -1 : 1;
+  MetricRecord& history = progress.metrics.try_emplace(metric.name, MetricRecord{-sign * INFINITY}).first->second;
+  const double lastBest = history.best;
+  // Without a script, this metric only writes the translations, and must never end a run.
+  const bool isUnscored = metric.kind == Metric::Kind::ScriptOnTranslations && settings_.script.empty();
+  const double gain = isUnscored ? INFINITY : sign * (value - lastBest);
+  if (gain > 0) history.best = value;
+  if (gain > 0 && settings_.keepBest) history.keptAt = progress.updates;
+  history.stalls = gain > 0 && gain >= metric.leastGain ? 0 : history.stalls + 1;
+  log::validation(
+      "Ep. {} : Up. {} : {} : {:g} : {}", epoch_.text(progress), progress.updates, metric.name, value,
+      history.stalls == 0 ? "new best" : fmt::format("stalled {} times (last best: {:g})", history.stalls, lastBest));
+}
+
+std::optional<double> Validator::measure(const Metric& metric, Work& work, const Progress& progress) {
+  using Kind = Metric::Kind;
+  if (metric.kind == Kind::Cost) {
+    if (!work.cost) work.cost = measureCost();
+    return work.cost ? std::optional(work.cost->as(metric.costType)) : std::nullopt;
   }
+  if (metric.kind == Kind::ScriptOnModel) {
+    checkpoint_.saveModel(settings_.scratchPath + ".npz");
+    return runScript(settings_.scriptArguments);
+  }
+
+  if (!work.translations) translate(work, progress);
+  if (!work.translations) return std::nullopt;
+  if (metric.kind == Kind::ScriptOnTranslations) return scoreByScript(work.texts, progress);
+  if (metric.kind == Kind::BleuOfTokens) return bleuOfTokens(*work.translations);
+  return metric.kind == Kind::Chrf ? chrf(work.texts, references_)
+                                   : bleu(work.texts, references_, tokenizerFor(references_));
+}
+
+std::optional<std::vector<std::string>> Validator::forEachSentence(
+    const std::function<std::vector<std::string>(Replica&, const Batch&)>& process) {
+  const std::vector<Batch> batches = makeBatches(examples(), {.sentences = settings_.batchSize});
+  std::vector<std::string> results(references_.size());
+  replicas_.forEach([&](Replica& replica) {
+    replica.parameters().show(replica.published->weights);
+    for (size_t i = replica.team->rank(); i < batches.size() && signals::caught() == 0; i += replica.team->size()) {
+      std::vector<std::string> ofBatch = process(replica, batches[i]);
+      for (int64_t sentence = 0; sentence < batches[i].size(); ++sentence)
+        results[batches[i].lines[sentence]] = std::move(ofBatch[sentence]);
+      replicas_.job().beat();
+    }
+    replica.parameters().show(replica.parameters().values());
+  });
+  if (replicas_.job().isInterrupted()) return std::nullopt;
+  mergeAcross(replicas_.job().processes(), results);
+  return results;
+}
+
+std::optional<Cost> Validator::measureCost() {
+  const auto scores = forEachSentence([](Replica& replica, const Batch& batch) {
+    std::vector<std::string> bytes;
+    for (const ScoredSentence& sentence : scoreSentences(replica.graph, *replica.model, batch))
+      bytes.push_back(bytesOf(sentence.tokenScores));
+    return bytes;
+  });
+  if (!scores) return std::nullopt;
+  Cost cost;
+  for (const std::string& bytes : *scores) cost.addSentence(numbersIn<float>(bytes));
   return cost;
 }
 
-std::vector<std::string> Validator::translate(Graph& graph, const Progress& progress) const {
+void Validator::translate(Work& work, const Progress& progress) {
   const Stopwatch stopwatch;
   if (settings_.logTranslations) log::info("Translating validation set...");
-  const Vocabulary& target = *tokenizer_.vocabularies.back();
-  const BeamSearch search(model_, target, settings_.search);
-  std::vector<std::string> texts(references_.size());
-  for (const Batch& batch : batches()) {
-    const auto translations = search.translate(graph, batch);
-    for (int64_t i = 0; i < batch.size(); ++i)
-      texts[batch.lines[i]] = tokenizer_.decode(translations[i].front().tokens);
-  }
+  const auto best = forEachSentence([&](Replica& replica, const Batch& batch) {
+    const BeamSearch search(*replica.model, *data_.vocabularies.back(), settings_.search);
+    std::vector<std::string> bytes;
+    for (const std::vector<Translation>& beam : search.translate(replica.graph, batch))
+      bytes.push_back(bytesOf(beam.front().tokens));
+    return bytes;
+  });
+  if (!best) return;
+  work.translations.emplace();
+  for (const std::string& bytes : *best)
+    work.texts.push_back(data_.validationTokenizer.decode(work.translations->emplace_back(numbersIn<TokenId>(bytes))));
 
   if (settings_.logTranslations) {
-    for (size_t line = 0; line < texts.size(); line = line < 5 ? line + 1 : 2 * line) {
-      log::info("Best translation {} : {}", line, texts[line]);
-    }
+    for (size_t line = 0; line < work.texts.size(); line = line < 5 ? line + 1 : 2 * line)
+      log::info("Best translation {} : {}", line, work.texts[line]);
     log::info("Total translation time: {:.5f}s", stopwatch.seconds());
   }
-  if (std::string path = settings_.translationOutput; !path.empty()) {
-    for (const auto& [mark, number] : {std::pair{"{E}", progress.data.epoch},
-                                       {"{U}", progress.updates},
-                                       {"{B}", progress.batchesInEpoch},
-                                       {"{T}", progress.labels}}) {
-      path = replaceAll(std::move(path), mark, std::to_string(number));
-    }
-    LineWriter output(path);
-    for (const std::string& text : texts) output.write(text);
-    output.close();
+  if (!settings_.translationOutput.empty() && replicas_.job().leads()) writeLines(outputPath(progress), work.texts);
+}
+
+std::string Validator::outputPath(const Progress& progress) const {
+  std::string path = settings_.translationOutput;
+  for (const auto& [mark, number] : {std::pair{"{E}", progress.data.epoch},
+                                     {"{U}", progress.updates},
+                                     {"{B}", progress.batchesInEpoch},
+                                     {"{T}", progress.labels}}) {
+    path = replaceAll(std::move(path), mark, std::to_string(number));
   }
-  return texts;
+  return path;
+}
+
+double Validator::bleuOfTokens(const std::vector<Tokens>& translations) const {
+  const auto spelled = [](std::span<const TokenId> tokens) {
+    std::string text;
+    for (const TokenId token : tokens) text += fmt::format("{} ", token);
+    return text;
+  };
+  std::vector<std::string> hypotheses;
+  std::vector<std::string> references;
+  for (const Example& example : examples()) {
+    hypotheses.push_back(spelled(translations[example.line]));
+    references.push_back(spelled(std::span(example.streams.back()).first(example.streams.back().size() - 1)));
+  }
+  return bleu(hypotheses, references, BleuTokenizer::None);
+}
+
+std::optional<double> Validator::scoreByScript(const std::vector<std::string>& texts, const Progress& progress) const {
+  if (settings_.script.empty()) return 0;
+  std::vector<std::string> arguments = settings_.scriptArguments;
+  arguments.push_back(outputPath(progress));
+  std::optional<StagedFile> scratch;
+  if (settings_.translationOutput.empty() && replicas_.job().leads())
+    writeLines(arguments.back() = scratch.emplace(settings_.scratchPath + ".txt").temporaryPath(), texts);
+  return runScript(arguments);
+}
+
+/// The process that leads runs it, and the others learn how that went.
+std::optional<double> Validator::runScript(const std::vector<std::string>& arguments) const {
+  const Job& job = replicas_.job();
+  std::optional<double> score;
+  std::string failure;
+  try {
+    if (job.leads()) job.excused([&] { score = runValidationScript(settings_.script, arguments); });
+  } catch (const ScriptFailure& caught) {
+    failure = caught.what();
+  }
+  if (job.isInterrupted()) return std::nullopt;
+  failure = job.fromLeader(failure);
+  require<ScriptFailure>(failure.empty(), "{}", failure);
+  return numbersIn<double>(job.fromLeader(bytesOf(std::vector{score.value_or(0)}))).front();
 }
 
 }  // namespace verso

@@ -1,13 +1,14 @@
 #pragma once
 
+#include "data/training_data.h"
 #include "search/beam_search.h"
-#include "search/scoring.h"
+#include "training/checkpoint.h"
 #include "training/schedule.h"
 
 namespace verso {
 
 struct Metric {
-  enum class Kind { Cost, Bleu, Chrf };
+  enum class Kind { Cost, Bleu, BleuOfTokens, Chrf, ScriptOnTranslations, ScriptOnModel };
 
   std::string name;
   Kind kind = Kind::Cost;
@@ -19,37 +20,62 @@ struct ValidationSettings {
   enum class StopOn { First, Any, All };
 
   Amount period;
-  std::vector<Metric> metrics;
+  std::vector<Metric> metrics;  ///< None if there is no validation.
   int batchSize = 32;
 
   SearchSettings search;
   std::string translationOutput;  ///< A file name, which may hold {E}, {U}, {B} and {T}.
   bool logTranslations = true;
+  std::string script;
+  std::vector<std::string> scriptArguments;
+  std::string scratchPath;  ///< The start of the names of the files that scripts get.
+
   bool keepBest = false;
   int patience = 10;  ///< Stalls that end training; 0 is never.
   StopOn stopOn = StopOn::First;
 
-  /// Whether early stopping ends the run.
-  bool hasStalled(const Progress& progress) const;
+  /// The count that early stopping and the decay of the rate go by.
+  int64_t stalls(const Progress& progress) const;
 };
 
+/// Measures the published weights. The batches are dealt out to all ranks, and every process gets every result.
 class Validator {
  public:
-  Validator(const Corpus& corpus, const Model& model, Tokenizer tokenizer, ValidationSettings settings);
+  Validator(Replicas& replicas, Checkpoint& checkpoint, const TrainingData& data, ValidationSettings settings,
+            const LogicalEpoch& epoch);
 
-  /// Measures the model as it is, logs and records each metric, and returns the names of those with a new best.
-  std::vector<std::string> validate(Graph& graph, Progress& progress) const;
+  /// Logs and records each metric. A signal makes it return false, and a ScriptFailure passes; neither records
+  /// anything.
+  bool validate(Progress& progress);
 
  private:
-  /// Made anew each time, since the source's vocabulary may have grown.
-  std::vector<Batch> batches() const;
-  Cost measureCost(Graph& graph) const;
-  std::vector<std::string> translate(Graph& graph, const Progress& progress) const;
+  /// What the metrics of one validation share.
+  struct Work {
+    std::optional<Cost> cost;
+    std::optional<std::vector<Tokens>> translations;
+    std::vector<std::string> texts;
+  };
 
-  const Corpus& corpus_;
-  const Model& model_;
-  Tokenizer tokenizer_;
+  // Each of these gives nothing after a signal.
+  std::optional<double> measure(const Metric& metric, Work& work, const Progress& progress);
+  /// `process` gives some bytes for each sentence of a batch. They are returned by line.
+  std::optional<std::vector<std::string>> forEachSentence(
+      const std::function<std::vector<std::string>(Replica&, const Batch&)>& process);
+  std::optional<Cost> measureCost();
+  void translate(Work& work, const Progress& progress);
+  std::optional<double> runScript(const std::vector<std::string>& arguments) const;
+  std::optional<double> scoreByScript(const std::vector<std::string>& texts, const Progress& progress) const;
+
+  double bleuOfTokens(const std::vector<Tokens>& translations) const;
+  std::vector<Example> examples() const;
+  std::string outputPath(const Progress& progress) const;
+  void record(const Metric& metric, double value, Progress& progress) const;
+
+  Replicas& replicas_;
+  Checkpoint& checkpoint_;
+  const TrainingData& data_;
   ValidationSettings settings_;
+  LogicalEpoch epoch_;
   std::vector<std::string> references_;
 };
 

@@ -23,11 +23,12 @@ class Rig {
 
   void setWeights(const Tensors& weights);
   Tensors weights() const { return read(parameters.values()); }
-  Tensors published() const { return read(optimizer->publish().weights); }
+  Tensors published() { return read(optimizer->publish().weights); }
   Tensors working() const;
   /// As a checkpoint would hold it.
   Tensors state() const;
 
+  Team team;
   Parameters parameters;
   std::optional<Optimizer> optimizer;
 

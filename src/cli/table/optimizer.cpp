@@ -24,18 +24,25 @@ constexpr Option kOptimizer[] = {
     {"normalize-gradient", Flag, "false", kTrain, "Divide the gradient by the number of labels, before clipping"},
     {"exponential-smoothing", Magnitude, "0", kTrain,
      "Rate of the running average of the weights that is validated and saved; 0 is off", "", "0.0001"},
-    {"lr-decay-strategy", Text, "epoch+stalled", kTrain | kNoEffect},
-    {"lr-decay-start", Count, "10 1", kTrain | kList | kNoEffect},
-    {"lr-decay-freq", Count, "50000", kTrain | kNoEffect},
-    {"lr-decay-reset-optimizer", Flag, "false", kTrain | kNoEffect},
-    {"lr-decay-repeat-warmup", Flag, "false", kTrain | kNoEffect},
-    {"embedding-fix-src", Flag, "false", kTrain | kRefused},
-    {"embedding-fix-trg", Flag, "false", kTrain | kRefused},
-    {"lr-decay", Number, "0", kTrain | kRefused},
-    {"lr-warmup-cycle", Flag, "false", kTrain | kRefused},
-    {"lr-warmup-at-reload", Flag, "false", kTrain | kRefused},
-    {"exponential-smoothing-replace-freq", Amount, "0", kTrain | kRefused},
-    {"normalize-gradient-by-ratio", Flag, "false", kTrain | kRefused},
+    {"exponential-smoothing-replace-freq", Period, "0", kTrain, "Replace the weights by that average this often"},
+    {"normalize-gradient-by-ratio", Flag, "false", kTrain,
+     "Divide the gradient by the number of labels over its running mean"},
+    {"embedding-fix-src", Flag, "false", kTrain, "Do not train the source embeddings"},
+    {"embedding-fix-trg", Flag, "false", kTrain, "Do not train the target embeddings"},
+};
+
+constexpr Option kDecay[] = {
+    {"lr-decay", Magnitude, "0", kTrain,
+     "Multiply the rate by this, at most 1, at each event of the strategy; 0 is off"},
+    {"lr-decay-strategy", Text, "epoch+stalled", kTrain,
+     "The events. Those with 'epoch' come at the start of each epoch, once either threshold is reached",
+     "epoch|batches|stalled|epoch+batches|epoch+stalled"},
+    {"lr-decay-start", Count, "10 1", kTrain | kList, "The strategy's thresholds, in its order; 0 leaves one out"},
+    {"lr-decay-freq", Count, "50000", kTrain, "Updates between the events of the strategy 'batches'"},
+    {"lr-decay-reset-optimizer", Flag, "false", kTrain, "Clear the moments at each decay"},
+    {"lr-decay-repeat-warmup", Flag, "false", kTrain, "Warm up again after each decay"},
+    {"lr-warmup-cycle", Flag, "false", kTrain, "Start the warm-up over whenever it ends"},
+    {"lr-warmup-at-reload", Flag, "false", kTrain, "Warm up again whenever the run resumes"},
 };
 
 constexpr Option kRules[] = {
@@ -74,9 +81,14 @@ constexpr Option kGuards[] = {
      "the updates after which the limit widens",
      "", "2 log"},
     {"check-gradient-nan", Flag, "false", kTrain | kNoEffect},
-    {"throw-on-divergence", Text, "", kTrain | kList | kRefused, "", "", "1000 10 5"},
-    {"custom-fallbacks", Text, "", kTrain | kList | kRefused},
-    {"fp16-fallback-to-fp32", Flag, "false", kTrain | kRefused},
+    {"throw-on-divergence", Text, "", kTrain | kList,
+     "The run has diverged when a quick average of the loss exceeds a slow one: the slow window, the quick one, the "
+     "deviations allowed, and perhaps a point at which to pretend so",
+     "", "1000 10 5"},
+    {"custom-fallbacks", Options, "", kTrain | kList,
+     "Sets of options, such as '{learn-rate: 0.0001}'. After each divergence, the run goes on from its checkpoint with "
+     "the next"},
+    {"fp16-fallback-to-fp32", Flag, "false", kTrain, "Add a fallback to float32"},
 };
 
 constexpr Option kSparsity[] = {
@@ -104,6 +116,7 @@ constexpr Option kSparsity[] = {
 
 std::vector<Topic> optimizerTopics() {
   return {{"Optimizer", kOptimizer},
+          {"Steps of decay, and repeated warm-ups", kDecay},
           {"Rules and groups", kRules},
           {"Gradient guards", kGuards},
           {"Sparse updates, pruning and quantisation", kSparsity}};

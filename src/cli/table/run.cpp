@@ -23,16 +23,19 @@ constexpr Option kRun[] = {
      "Ignore what is stored at the model path: training starts over and replaces it"},
     {"no-restore-corpus", Flag, "false", kTrain | kOneOff, "On resuming, start the epoch over"},
     {"sigterm", Text, "save-and-exit", kTrain, "What SIGTERM and Ctrl-C do", "save-and-exit|exit-immediately"},
-    {"overwrite-checkpoint", Flag, "true", kTrain | kRefused},
-    {"no-optimizer-reload", Flag, "false", kTrain | kRefused},
-    {"logical-epoch", Text, "1e 0", kTrain | kList | kRefused},
+    {"overwrite-checkpoint", Flag, "true", kTrain, "With false, each model.iterN.npz gets a whole checkpoint"},
+    {"no-optimizer-reload", Flag, "false", kTrain | kOneOff,
+     "On resuming, start from the model's weights, with the moments at zero"},
+    {"logical-epoch", Text, "1e 0", kTrain | kList,
+     "The length of an epoch for the log and the limits, such as 1Gt, and the decimals to show"},
 };
 
 constexpr Option kValidation[] = {
     {"valid-sets", Path, "", kTrain | kList, "Source and target text to validate on"},
     {"valid-freq", Period, "10000u", kTrain, "Validate this often, and at the end; 0 is never"},
     {"valid-metrics", Text, "cross-entropy", kTrain | kList, "What is measured",
-     "ce-sum|ce-mean-words|ce-mean|cross-entropy|perplexity|bleu|bleu-detok|chrf"},
+     "ce-sum|ce-mean-words|ce-mean|cross-entropy|perplexity|bleu|bleu-detok|bleu-segmented|chrf|translation|valid-"
+     "script"},
     {"valid-mini-batch", Positive, "32", kTrain, "Sentences in a batch"},
     {"valid-max-length", Positive, "1000", kTrain, "Crop longer sentences"},
     {"valid-translation-output", Path, "", kTrain,
@@ -46,8 +49,9 @@ constexpr Option kValidation[] = {
     {"valid-reset-stalled", Flag, "false", kTrain | kOneOff, "On resuming, forget the stalls"},
     {"valid-reset-all", Flag, "false", kTrain | kOneOff, "On resuming, forget the best scores too"},
     {"quiet-validation", Flag, "false", kTrain | kNoEffect},
-    {"valid-script-path", Text, "", kTrain | kRefused},
-    {"valid-script-args", Text, "", kTrain | kList | kRefused},
+    {"valid-script-path", Text, "", kTrain,
+     "A program or shell command that prints the score, for the metrics translation and valid-script"},
+    {"valid-script-args", Text, "", kTrain | kList, "Its arguments, before the file of translations"},
 };
 
 }  // namespace

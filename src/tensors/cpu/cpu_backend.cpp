@@ -112,9 +112,12 @@ int coreCount() {
   return omp_get_num_procs();
 }
 
+int64_t usableMemory() {
+  return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 * 3;
+}
+
 std::unique_ptr<Backend> openBackend(int threads, int64_t memoryLimit) {
-  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::make_unique<CpuBackend>(threads, memoryLimit > 0 ? memoryLimit : installed / 4 * 3);
+  return std::make_unique<CpuBackend>(threads, memoryLimit > 0 ? memoryLimit : usableMemory());
 }
 
 }  // namespace verso::cpu

@@ -8,6 +8,8 @@ namespace verso::cpu {
 
 /// The cores that this process may use.
 int coreCount();
+/// In bytes: three quarters of what is installed.
+int64_t usableMemory();
 
 /// `memoryLimit`, in bytes, is what the back end plans for; 0 means three quarters of the machine's memory.
 std::unique_ptr<Backend> openBackend(int threads, int64_t memoryLimit = 0);

@@ -15,10 +15,19 @@ struct LossScaling {
   double floor = 1;
 };
 
+/// Marian's throw-on-divergence: a quick average of the loss per label must stay near a slow one.
+struct DivergenceTest {
+  double slowRate = 0;  ///< 0 is off.
+  double fastRate = 0;
+  double sigmas = 0;  ///< 0 until the slow average has seen enough.
+};
+
 /// What the host knows of an update before it runs.
 struct DecisionSettings {
-  double divisor = 1;      ///< Of the gradient, before all else.
-  double normDivisor = 1;  ///< Makes the norm one per label, for its statistics.
+  double labels = 1;
+  bool byLabelRatio = false;  ///< Also divides the gradient by the labels over their running mean.
+  double divisor = 1;         ///< Of the gradient, before all else.
+  double normDivisor = 1;     ///< Makes the norm one per label, for its statistics.
   double normAverageRate = 1;
   double outlierSigmas = 0;  ///< A norm this far above its average is scaled down to the average; 0 is off.
   bool outliersInLogs = false;
@@ -26,6 +35,7 @@ struct DecisionSettings {
   float beta1 = 0.9F;
   float beta2 = 0.999F;
   LossScaling lossScaling;
+  DivergenceTest divergence;
 };
 
 struct RunningMoments {
@@ -58,6 +68,10 @@ struct UpdateState {
   double skippedInARow = 0;  ///< Positive when the current update is skipped.
   double skipped = 0;
   double failedInARow = 0;  ///< Skips that a smaller loss scale could not answer.
+  double meanLabels = 0;
+  RunningMoments slowLoss;
+  RunningMoments fastLoss;
+  double diverged = 0;  ///< 1 once the DivergenceTest has failed.
 };
 
 namespace rules {
@@ -88,6 +102,19 @@ VERSO_RULE double tameOutlier(UpdateState& state, const DecisionSettings& settin
   return tamed / normPerLabel;
 }
 
+VERSO_RULE void testDivergence(UpdateState& state, const DivergenceTest& test, double lossPerLabel) {
+  if (state.slowLoss.average == 0) state.slowLoss.average = state.fastLoss.average = lossPerLabel;
+  if (test.sigmas > 0 && state.slowLoss.variance > 0 && state.slowLoss.isFarBelow(state.fastLoss.average, test.sigmas))
+    state.diverged = 1;
+  state.slowLoss.add(lossPerLabel, test.slowRate);
+  state.fastLoss.add(lossPerLabel, test.fastRate);
+}
+
+VERSO_RULE double labelRatio(UpdateState& state, double labels) {
+  state.meanLabels = state.meanLabels == 0 ? labels : 0.9 * state.meanLabels + 0.1 * labels;
+  return labels / state.meanLabels;
+}
+
 VERSO_RULE void decideUpdate(UpdateState& state, const DecisionSettings& settings) {
   const LossScaling& scaling = settings.lossScaling;
   const double storedNorm = std::sqrt(state.squaredNorm);
@@ -96,7 +123,9 @@ VERSO_RULE void decideUpdate(UpdateState& state, const DecisionSettings& setting
   state.lossSum += loss;
   if (!std::isfinite(storedNorm + loss)) return skipUpdate(state, scaling);
 
+  if (settings.divergence.slowRate > 0) testDivergence(state, settings.divergence, loss / settings.labels);
   double factor = 1 / (state.lossScale * settings.divisor);
+  if (settings.byLabelRatio) factor /= labelRatio(state, settings.labels);
   factor *= tameOutlier(state, settings, storedNorm * factor / settings.normDivisor);
   if (settings.clipNorm > 0 && storedNorm * factor > settings.clipNorm) factor = settings.clipNorm / storedNorm;
   state.gradientFactor = factor;

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/mpi[a-z_]*\\.cpp$")
+if(VERSO_MPI)
+  verso_layer(distributed SOURCES ${sources} mpi.cpp USES graph LINKS MPI::MPI_CXX)
+else()
+  verso_layer(distributed SOURCES ${sources} mpi_absent.cpp USES graph)
+endif()

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "common/stopwatch.h"
+#include "distributed/processes.h"
+#include "distributed/team.h"
+
+namespace verso {
+
+/// A thread in each process of a job with several ranks. It passes signals on, and ends the whole job, with one message
+/// that names the culprit, when a rank fails or stalls. Nothing is unwound then: a destructor might wait for a transfer
+/// that will never end, and checkpoints are whole at every instant.
+class Watchdog {
+ public:
+  /// `names` has one for each process. A timeout of 0 waits for ever. While any process has `excuses`, such as a script
+  /// that it waits for, only a dead one counts as stalled.
+  Watchdog(Processes& processes, std::vector<std::string> names, double timeoutSeconds,
+           const std::atomic<int>& excuses);
+  ~Watchdog();
+
+  /// This process's ranks. They must live until the next call.
+  void watch(std::vector<const Team*> teams);
+
+  /// Shows progress in long work that involves no other rank.
+  void beat() { ++beats_; }
+
+  /// From any thread.
+  [[noreturn]] void fail(const std::string& message, int exitCode);
+
+ private:
+  /// A process's answer to the roll call. Whoever has come to the fewest transfers holds the others up.
+  struct Answer {
+    int64_t meetings = 0;
+    int64_t transfers = 0;
+    int slowestDevice = -1;  ///< Only if it is behind another in its process.
+    bool excused = false;
+  };
+
+  void patrol();
+  void read(const Letter& letter);
+  void passOnSignal();
+  void checkDevices();
+  void checkProgress();
+  Answer ownAnswer();
+  void judgeRollCall();
+  void tellOthers(const std::string& text);
+  [[noreturn]] void endJob(const std::string& message, int exitCode);
+
+  Processes& processes_;
+  std::vector<std::string> names_;
+  double timeoutSeconds_;
+  const std::atomic<int>& excuses_;
+  std::atomic<int64_t> beats_ = 0;
+
+  std::atomic<bool> ending_ = false;
+
+  std::mutex mutex_;  ///< For the next three.
+  std::condition_variable wake_;
+  std::vector<const Team*> teams_;
+  bool stopping_ = false;
+
+  // These belong to the thread.
+  bool signalPassedOn_ = false;
+  int64_t lastProgress_ = -1;
+  Stopwatch sinceProgress_, sinceRollCall_;
+  std::map<int, Answer> answers_;  ///< Not empty during a roll call.
+  std::thread thread_;
+};
+
+}  // namespace verso

@@ -1,0 +1,134 @@
+#include "training/checkpoint_format.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "common/error.h"
+
+namespace verso {
+namespace {
+
+constexpr int kFormat = 1;
+const std::string kFormatMember = "special:format";
+const std::string kOwnModel = "special:model-fingerprint";
+const std::string kPreviousModel = "special:previous-model-fingerprint";
+const std::string kSeed = "progress:seed";
+const std::string kDataFingerprint = "data:fingerprint";
+const std::string kBest = "best:";
+
+/// Calls visit(name, field) for each number of a run's state, so that saving and restoring cannot drift apart.
+template <class State, class Visit>
+void visitNumbers(State& state, const Visit& visit) {
+  auto& [progress, update] = state;
+  visit("progress:updates", progress.updates);
+  visit("progress:labels", progress.labels);
+  visit("progress:batches-in-epoch", progress.batchesInEpoch);
+  visit("progress:sentences-in-epoch", progress.sentencesInEpoch);
+  visit("progress:recent-updates", progress.recentUpdates);
+  visit("progress:recent-labels", progress.recentLabels);
+  visit("progress:recent-sentences", progress.recentSentences);
+  visit("progress:recent-other-counts", progress.recentOtherCounts);
+  visit("progress:rate-factor", progress.rateFactor);
+  visit("progress:warm-up-start", progress.warmUpStart);
+  visit("progress:next-warm-up-start", progress.nextWarmUpStart);
+  visit("progress:last-validated", progress.lastValidated);
+  visit("progress:validation-due", progress.validationDue);
+  visit("progress:most-stalls", progress.mostStalls);
+  visit("progress:numbered-at", progress.numberedAt);
+  visit("progress:fallbacks", progress.fallbacks);
+  DataPosition::visitNumbers(progress.data, visit);
+  visit("update:loss-scale", update.lossScale);
+  visit("update:first-correction", update.firstCorrection);
+  visit("update:second-correction", update.secondCorrection);
+  visit("update:norm-average", update.norm.average);
+  visit("update:norm-variance", update.norm.variance);
+  visit("update:log-norm-average", update.logNorm.average);
+  visit("update:log-norm-variance", update.logNorm.variance);
+  visit("update:recent-loss", update.lossSum);
+  visit("update:good-in-a-row", update.goodInARow);
+  visit("update:skipped", update.skipped);
+  visit("update:mean-labels", update.meanLabels);
+  visit("update:slow-loss-average", update.slowLoss.average);
+  visit("update:slow-loss-variance", update.slowLoss.variance);
+  visit("update:fast-loss-average", update.fastLoss.average);
+  for (auto& [name, metric] : progress.metrics) {
+    visit(kBest + name, metric.best);
+    visit("stalls:" + name, metric.stalls);
+    visit("kept-at:" + name, metric.keptAt);
+  }
+}
+
+void requireSound(bool holds, const NpzReader& file, const std::string& member) {
+  require(holds, "{} is damaged: {} has an impossible value; restore it from a copy, or move it away", file.path(),
+          member);
+}
+
+uint64_t wideNumber(const NpzReader& file, const std::string& member) {
+  const std::string text = file.text(member);
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  requireSound(error == std::errc{} && end == text.data() + text.size(), file, member);
+  return number;
+}
+
+/// Empty if there is no readable model, so that a damaged one never stands in the way of a save.
+std::string fingerprintOf(const std::string& modelPath) {
+  try {
+    return std::to_string(NpzReader(modelPath).fingerprint());
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+}  // namespace
+
+void RunState::addTo(NpzWriter& file) const {
+  file.addNumber(kFormatMember, kFormat);
+  file.addText(kSeed, std::to_string(progress.seed));
+  file.addText(kDataFingerprint, std::to_string(progress.dataFingerprint));
+  visitNumbers(*this, [&](const std::string& name, auto value) { file.addNumber(name, static_cast<double>(value)); });
+}
+
+RunState RunState::of(const NpzReader& file) {
+  require(file.number(kFormatMember) == kFormat, "{} has checkpoint format {}; upgrade Verso to resume it", file.path(),
+          file.number(kFormatMember));
+  RunState state;
+  state.progress.seed = wideNumber(file, kSeed);
+  state.progress.dataFingerprint = wideNumber(file, kDataFingerprint);
+  for (const std::string& member : file.names()) {
+    if (member.starts_with(kBest)) state.progress.metrics[member.substr(kBest.size())] = {};
+  }
+  // A member that an earlier release lacked keeps its default.
+  visitNumbers(state, [&]<class Number>(const std::string& name, Number& value) {
+    if (!file.contains(name)) return;
+    const double number = file.number(name);
+    if constexpr (std::is_integral_v<Number>) {
+      const double most = std::min(0x1p60, static_cast<double>(std::numeric_limits<Number>::max()));
+      requireSound(number >= std::min(0.0, static_cast<double>(value)) && number <= most, file, name);
+    }
+    value = static_cast<Number>(number);
+  });
+  return state;
+}
+
+bool isOwnState(const NpzReader& state) {
+  return state.contains(kFormatMember);
+}
+
+void addModelFingerprints(NpzWriter& state, const std::string& newModel, const std::string& oldModel) {
+  const std::string own = fingerprintOf(newModel);
+  require(!own.empty(), "cannot read {} back after writing it; check the disk", newModel);
+  state.addText(kOwnModel, own);
+  state.addText(kPreviousModel, fingerprintOf(oldModel));
+}
+
+bool isModelOf(const NpzReader& state, const std::string& modelPath) {
+  return fingerprintOf(modelPath) == state.text(kOwnModel);
+}
+
+bool mayStandBeside(const NpzReader& state, const std::string& modelPath) {
+  const std::string found = fingerprintOf(modelPath);
+  return !found.empty() && (found == state.text(kOwnModel) || found == state.text(kPreviousModel));
+}
+
+}  // namespace verso

@@ -1,0 +1,44 @@
+#include "training/progress_log.h"
+
+#include <cmath>
+
+#include "common/log.h"
+#include "common/text.h"
+
+namespace verso {
+
+std::string ProgressLog::costText(const Progress& progress, double loss, int64_t lastLabels) const {
+  const double count = static_cast<double>(progress.recentLabels) + progress.recentOtherCounts;
+  switch (settings_.costType) {
+    case CostType::MeanPerSentence:
+      return fmt::format("{:.8f}", loss / static_cast<double>(progress.recentSentences));
+    case CostType::MeanPerWord:
+      return fmt::format("{:.8f}", loss / count);
+    case CostType::Perplexity:
+      return fmt::format("{:.8f}", std::exp(loss / count));
+    case CostType::Sum:
+      break;
+  }
+  if (!settings_.labelCounts) return fmt::format("{:.8f}", loss / static_cast<double>(progress.recentUpdates));
+  return fmt::format("{:.8f} * {} @ {} after {}", loss / count, withCommas(std::llround(count)), withCommas(lastLabels),
+                     withCommas(progress.labels));
+}
+
+void ProgressLog::write(Progress& progress, const UpdateState& state, int64_t lastLabels, float nextRate) {
+  const double seconds = span_.seconds();
+  log::info("Ep. {} : Up. {} : Sen. {} : Cost {} : Time {:.2f}s : {:.2f} words/s : gNorm {:.4f}{}",
+            epoch_.text(progress), progress.updates, withCommas(progress.sentencesInEpoch),
+            costText(progress, state.lossSum, lastLabels), seconds,
+            static_cast<double>(progress.labels - labelsBefore_) / seconds, state.norm.average,
+            settings_.rate ? fmt::format(" : L.r. {:.4e}", nextRate) : "");
+  if (state.skipped > skippedBefore_)
+    log::warn("Skipped {} updates whose gradients were not finite", state.skipped - skippedBefore_);
+
+  progress.recentUpdates = progress.recentLabels = progress.recentSentences = 0;
+  progress.recentOtherCounts = 0;
+  span_ = {};
+  labelsBefore_ = progress.labels;
+  skippedBefore_ = state.skipped;
+}
+
+}  // namespace verso

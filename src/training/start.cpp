@@ -1,0 +1,163 @@
+#include "training/start.h"
+
+#include <ctime>
+#include <set>
+
+#include "common/error.h"
+#include "common/log.h"
+#include "common/text.h"
+
+namespace verso {
+namespace {
+
+constexpr int64_t kMaxGrownVocabularyBytes = int64_t{8} << 30;
+
+/// Rank 0 runs `load`, and the others get its weights.
+void createOptimizers(Replicas& replicas, const OptimizerSettings& settings,
+                      const std::function<void(Replica&)>& load) {
+  replicas.forEach([&](Replica& replica) {
+    Team& team = *replica.team;
+    Parameters& parameters = replica.parameters();
+    allocateForTraining(parameters, team.backend(), replica.graph.workingType(), settings);
+    if (team.rank() == 0) {
+      log::info("[training] {} parameters on {}{}, in {}", withCommas(parameters.count()), team.backend().describe(),
+                team.size() > 1 ? fmt::format(" and {} more ranks", team.size() - 1) : "",
+                nameOf(parameters.workingType()));
+      replicas.job().excused([&] { load(replica); });
+    }
+    for (const Tensor& store : parameters.values()) team.exchange({{Transfer::Kind::Broadcast, store, 0}});
+    if (team.rank() > 0) parameters.show(parameters.values());
+    replica.optimizer.emplace(team, parameters, settings);
+  });
+}
+
+/// Each rank reads what it owns.
+void restoreOptimizer(Replica& replica, const NpzReader& file, UpdateState update) {
+  bool hasAdam = false;
+  for (const StatePiece& piece : replica.optimizer->statePieces()) {
+    if (!file.contains(piece.name)) continue;
+    hasAdam = hasAdam || piece.name.starts_with("adam_");
+    if (!replica.team->owns(piece.owner)) continue;
+    const std::vector<float> whole = readValues(file, {piece.name, piece.whole.in({}), piece.whole.transposed});
+    const auto first = whole.begin() + piece.first;
+    uploadFloats(replica.team->backend(), piece.tensor, {first, first + piece.tensor.size()});
+  }
+  for (const auto& [name, list] : replica.optimizer->stateLists()) {
+    if (file.contains(name)) *list = file.numbers(name, std::ssize(*list));
+  }
+  if (!hasAdam) update.firstCorrection = update.secondCorrection = 0;
+  replica.optimizer->restoreState(update);
+}
+
+void warnOfChangedOptions(Optimizer& optimizer, const NpzReader& file) {
+  std::map<std::string, int> missing;
+  std::set<std::string> unused;
+  for (const std::string& member : file.names()) {
+    if (member.starts_with("average") || member.starts_with("gates:")) unused.insert(member);
+  }
+  for (const StatePiece& piece : optimizer.statePieces()) {
+    unused.erase(piece.name);
+    if (piece.first == 0 && !file.contains(piece.name)) ++missing[piece.name.substr(0, piece.name.find(':'))];
+  }
+  for (const auto& [name, list] : optimizer.stateLists()) unused.erase(name);
+  for (const auto& [kind, count] : missing)
+    log::warn("{} has no {} for {} tensors, which start afresh", file.path(), kind, count);
+  if (!unused.empty()) {
+    log::warn(
+        "the options now leave out {} of {}'s members, such as {}; those weights will differ from the saved model's",
+        unused.size(), file.path(), *unused.begin());
+  }
+}
+
+void restoreGrowth(GrowingVocabulary* growing, const NpzReader& file, int64_t updates) {
+  if (file.contains(kGrowthStateMember)) {
+    require<UsageError>(growing != nullptr,
+                        "{} has a vocabulary that grew in training; set growing-vocabulary to resume it", file.path());
+    growing->restore(file.text(kGrowthStateMember, kMaxGrownVocabularyBytes), file.path());
+  } else if (growing != nullptr) {
+    growing->startAt(updates);
+  }
+}
+
+Start resume(Replicas& replicas, const TrainingData& data, const StartSettings& settings,
+             const CheckpointSettings& files, const OptimizerSettings& optimizer) {
+  const std::string& path = files.modelPath;
+  const NpzReader file(statePathOf(path));
+  const RunState state = RunState::of(file);
+  require(!fileExists(path) || mayStandBeside(file, path),
+          "{0} is not the model that {1} belongs to; move {0} away to resume that run, or {1} to train on from {0}",
+          path, file.path());
+  replicas.job().requireSame(
+      "the checkpoint", fmt::format("update {} with the fingerprint {}", state.progress.updates, file.fingerprint()));
+  restoreGrowth(data.growing.get(), file, state.progress.updates);
+
+  // The files of an unfinished save are written from the whole state, or they would not be those of its update.
+  const std::vector<std::string> best = files.bestPaths(state.progress);
+  const bool isWhole = isModelOf(file, path) && std::all_of(best.begin(), best.end(), [&](const std::string& one) {
+                         return isModelOf(file, one);
+                       });
+  Start start{state.progress, !replicas.job().fromLeader(isWhole ? "" : "unfinished").empty()};
+  require<UsageError>(settings.reloadOptimizer || !start.saveIsUnfinished,
+                      "the last save of {} was cut off; run once without no-optimizer-reload, which finishes it", path);
+
+  createOptimizers(replicas, optimizer, [&](Replica& replica) {
+    log::info("Loading model from {}", path);
+    settings.reloadOptimizer ? replica.parameters().load(file, kWeightsPrefix)
+                             : replica.parameters().load(NpzReader(path));
+  });
+  if (!settings.reloadOptimizer) {
+    replicas.forEach([&](Replica& replica) {
+      replica.optimizer->restoreState(state.update);
+      replica.optimizer->forgetMoments();
+    });
+    return start;
+  }
+  replicas.forEach([&](Replica& replica) { restoreOptimizer(replica, NpzReader(file.path()), state.update); });
+  warnOfChangedOptions(*replicas.first().optimizer, file);
+  log::info("[training] Master parameters and optimizers restored from training checkpoint {} and {}", path,
+            file.path());
+  return start;
+}
+
+}  // namespace
+
+Start startReplicas(Replicas& replicas, const TrainingData& data, const StartSettings& settings,
+                    const CheckpointSettings& files, const OptimizerSettings& optimizer) {
+  const std::string& path = files.modelPath;
+  const bool resumes = settings.reload && fileExists(statePathOf(path));
+  replicas.job().requireSame("the model's folder", resumes ? "a checkpoint" : "no checkpoint");
+  if (resumes) return resume(replicas, data, settings, files, optimizer);
+
+  const uint64_t seed =
+      std::stoull(replicas.job().fromLeader(std::to_string(settings.seed != 0 ? settings.seed : std::time(nullptr))));
+  createOptimizers(replicas, optimizer, [&](Replica& replica) {
+    log::info("[training] Using the seed {}", seed);
+    if (!settings.reload || !fileExists(path))
+      return setInitialWeights(replica.team->backend(), *replica.model, settings.initialWeights, data.vocabularies,
+                               seed);
+    log::info("Loading model from {}", path);
+    replica.parameters().load(NpzReader(path));
+  });
+  return {{.seed = seed}};
+}
+
+void startData(Job& job, TrainingBatches& batches, const StartSettings& settings, Progress& progress) {
+  uint64_t fingerprint = 0;
+  job.excused([&] { fingerprint = batches.fingerprint(progress.seed); });
+  job.requireSame("the training data", fmt::format("the fingerprint {}", fingerprint));
+  if (progress.updates > 0) {
+    const bool changed = progress.dataFingerprint != 0 && fingerprint != progress.dataFingerprint;
+    if (changed)
+      log::warn("[data] The corpus, its batching or the seed has changed; epoch {} starts over", progress.data.epoch);
+    if (changed || !settings.restoreDataPosition) {
+      progress.data.restartEpoch();
+      progress.batchesInEpoch = progress.sentencesInEpoch = 0;
+    } else {
+      log::info("[data] Restoring the corpus state to epoch {}, batch {}", progress.data.epoch, progress.updates);
+    }
+  }
+  progress.dataFingerprint = fingerprint;
+  job.excused([&] { batches.start(progress.seed, progress.data); });
+}
+
+}  // namespace verso

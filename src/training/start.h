@@ -1,0 +1,32 @@
+#pragma once
+
+#include "data/training_data.h"
+#include "training/checkpoint.h"
+#include "training/initial_weights.h"
+
+namespace verso {
+
+/// What a run takes over from the files at its model's path.
+struct StartSettings {
+  InitialWeights initialWeights;
+  uint64_t seed = 0;  ///< 0 takes the checkpoint's, or else the time.
+  bool reload = true;
+  bool reloadOptimizer = true;
+  bool restoreDataPosition = true;
+  bool resetStalls = false;
+  bool resetBestScores = false;
+};
+
+struct Start {
+  Progress progress;
+  bool saveIsUnfinished = false;  ///< The last run died between its commit and its last file.
+};
+
+/// Gives every replica its weights and its optimizer: from a checkpoint, a lone or a pretrained model, or the seed.
+Start startReplicas(Replicas& replicas, const TrainingData& data, const StartSettings& settings,
+                    const CheckpointSettings& files, const OptimizerSettings& optimizer);
+
+/// Starts the batches where the run has stopped, or the epoch over if they are no longer the same.
+void startData(Job& job, TrainingBatches& batches, const StartSettings& settings, Progress& progress);
+
+}  // namespace verso
