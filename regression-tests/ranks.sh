@@ -3,6 +3,9 @@
 # shellcheck source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
+# Open MPI does not free all that it allocates.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
+
 launch() {
   mpirun --allow-run-as-root --oversubscribe --bind-to none --quiet --mca pml ob1 --mca btl self,tcp --mca mtl '^ofi' \
     --mca osc '^ucx' --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo --mca odls_base_sigkill_timeout 0 "$@" 2>&1 |

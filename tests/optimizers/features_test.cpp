@@ -161,7 +161,7 @@ TEST_P(Optimizers, ClosedBlocksKeepTheirBitsAndOpenOnesAreUpdatedOnce) {
     const Tensors ungated = everything(plain);
     for (const char* name : {"weights:q", "adam_m:q", "adam_v:q", "average:q"}) {
       for (int64_t i = 0; i < after.at(name).rows * 20; ++i) {
-        const bool isOpen = open[i / 20 / size * gates.cols + i % 20 / size] != 0;
+        const bool isOpen = open[i / 20 / size * divideUp(20, size) + i % 20 / size] != 0;
         ASSERT_NEAR(after.at(name).values[i], (isOpen ? ungated : before).at(name).values[i], isOpen ? 1e-6 : 0)
             << name << i;
       }
