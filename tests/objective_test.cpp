@@ -39,7 +39,8 @@ Batch annotatedBatch(int sentences) {
   for (int i = 0; i < sentences; ++i) {
     for (const int stream : {0, 1}) {
       Tokens tokens(2 + random::key(i, stream) % 7);
-      for (size_t t = 0; t + 1 < tokens.size(); ++t) tokens[t] = static_cast<TokenId>(2 + random::key(i, stream, t) % (kWords - 2));
+      for (size_t t = 0; t + 1 < tokens.size(); ++t)
+        tokens[t] = static_cast<TokenId>(2 + random::key(i, stream, t) % (kWords - 2));
       batch.streams[stream].add(tokens);
     }
     const auto sourceEnd = static_cast<int32_t>(batch.streams[0][i].size()) - 1;
@@ -61,7 +62,8 @@ struct Learner {
   std::unique_ptr<Model> model;
 
   explicit Learner(const ModelSettings& settings) : model(createModel(settings)) {
-    model->parameters().allocate(*backend, Type::Float32, [](const std::string&) { return Parameters::Gradient::Dense; });
+    model->parameters().allocate(*backend, Type::Float32,
+                                 [](const std::string&) { return Parameters::Gradient::Dense; });
     model->parameters().initialise(1);
   }
 
@@ -105,7 +107,8 @@ TEST(Objective, FollowsItsFormulas) {
       unlikely -= correct ? logP : (1 - weights[t]) * std::log1p(-std::exp(logP));
     }
     for (const Link& link : batch.links[i]) {
-      const auto shares = std::count_if(batch.links[i].begin(), batch.links[i].end(), [&](const Link& other) { return other.target == link.target; });
+      const auto shares = std::count_if(batch.links[i].begin(), batch.links[i].end(),
+                                        [&](const Link& other) { return other.target == link.target; });
       guided -= std::log(scored[i].alignment[link.target][link.source] + 1e-6) / static_cast<double>(shares);
       ++links;
     }
@@ -174,16 +177,30 @@ TEST(Objective, EveryTensorsGradientMatchesFiniteDifferences) {
 
 TEST(Objective, CheckpointingSavesMemoryAndChangesNoBit) {
   const Batch batch = annotatedBatch(30);
-  ModelSettings transformer = withDropout();
-  transformer.encoder.layers = transformer.decoder.layers = 6;
-  for (const ModelSettings& settings : {transformer}) {
+  const std::vector<std::function<void(ModelSettings&)>> variants{
+      [](ModelSettings&) {},
+      [](ModelSettings& s) { s.preprocess = "n", s.postprocess = "dh", s.postprocessTop = "an"; },
+      [](ModelSettings& s) { s.lookBack = LookBackKind::Average, s.average.width = 20; },
+      [](ModelSettings& s) { s.lookBack = LookBackKind::Recurrent, s.recurrent.decoderCell = CellType::Ssru; },
+      [](ModelSettings& s) { s.encoder.family = s.decoder.family = Family::Recurrent; },
+      [](ModelSettings& s) {
+        s.encoder.family = s.decoder.family = Family::Recurrent;
+        s.recurrent.encoderCell = s.recurrent.decoderCell = CellType::Lstm;
+        s.recurrent.skip = s.recurrent.normalizes = true;
+      }};
+  for (size_t variant = 0; variant < variants.size(); ++variant) {
+    SCOPED_TRACE(variant);
+    ModelSettings settings = withDropout();
+    settings.encoder.layers = settings.decoder.layers = 6;
+    settings.recurrent.width = kWidth;
+    variants[variant](settings);
     Learner learner(settings);
     const double loss = learner.loss({}, batch);
     const std::vector<float> gradients = learner.gradients();
     const int64_t bytes = learner.graph.plannedBytes();
     EXPECT_EQ(learner.loss({.gradientCheckpointing = true}, batch), loss);
     EXPECT_TRUE(learner.gradients() == gradients);
-    EXPECT_LT(learner.graph.plannedBytes(), bytes * 2 / 3);
+    EXPECT_LT(learner.graph.plannedBytes(), bytes / 2);
   }
 }
 
@@ -191,7 +208,8 @@ TEST(InitialWeights, TensorsThatThePretrainedModelLacksComeFromTheSeed) {
   const ScratchFolder folder;
   const auto vocabulary = loadVocabulary(folder.write("v.txt", "</s>\n<unk>\n"), kWords);
   const Learner old(smallModel());
-  const ModelSettings reshaped = smallModel([](ModelSettings& s) { s.encoder.layers = 3, s.decoder.layers = s.alignmentLayer = 1; });
+  const ModelSettings reshaped =
+      smallModel([](ModelSettings& s) { s.encoder.layers = 3, s.decoder.layers = s.alignmentLayer = 1; });
   Learner tuned(reshaped);
   setInitialWeights(*tuned.backend, *tuned.model, {old.save(folder / "old.npz")}, {vocabulary, vocabulary}, 9);
   const Learner seeded(reshaped);
@@ -213,9 +231,11 @@ TEST(InitialWeights, WeightsFollowTheirTokens) {
     upload(*old.backend, bias, std::vector<float>{1, 2, 4, 8, 16, 32, 64, 64, 64, 64, 64, 64});
     settings.sourceVocabulary = settings.targetVocabulary = current->size();
     Learner tuned(settings);
-    setInitialWeights(*tuned.backend, *tuned.model, {old.save(folder / "old.npz"), {oldPath, oldPath}}, {current, current}, 9);
+    setInitialWeights(*tuned.backend, *tuned.model, {old.save(folder / "old.npz"), {oldPath, oldPath}},
+                      {current, current}, 9);
 
-    for (const std::string name : {"encoder_Wemb", "decoder_Wemb", "decoder_ff_logit_out_b", byColumns ? "decoder_ff_logit_out_W" : "decoder_ff_logit_out_Wt"}) {
+    for (const std::string name : {"encoder_Wemb", "decoder_Wemb", "decoder_ff_logit_out_b",
+                                   byColumns ? "decoder_ff_logit_out_W" : "decoder_ff_logit_out_Wt"}) {
       const std::vector<float> before = old.values(name);
       const std::vector<float> after = tuned.values(name);
       const size_t width = before.size() / kWords;
@@ -231,7 +251,9 @@ TEST(InitialWeights, WeightsFollowTheirTokens) {
 
 TEST(EmbeddingVectors, MissingRowsAreNormalAndSeeded) {
   const ScratchFolder folder;
-  const std::string path = folder.write("e.txt", "\xEF\xBB\xBF" "3 2\r\n1 0.5 -2e0 \r\n\r\n9000 1 1\r\n0\t+3\t1e-60");
+  const std::string path = folder.write("e.txt",
+                                        "\xEF\xBB\xBF"
+                                        "3 2\r\n1 0.5 -2e0 \r\n\r\n9000 1 1\r\n0\t+3\t1e-60");
   EmbeddingVectors vectors(path, 4998, 2, 1);
   EXPECT_EQ(std::vector(vectors.values.begin(), vectors.values.begin() + 4), (std::vector<float>{3, 0, 0.5F, -2}));
   EXPECT_EQ(std::pair(vectors.rowsRead, vectors.rowsBeyondTable), (std::pair<int64_t, int64_t>{2, 1}));

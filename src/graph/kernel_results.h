@@ -42,4 +42,20 @@ inline Results resultsOf(const Alignment& task) {
   return {task.weights};
 }
 
+inline Results resultsOf(const MixRows& task) {
+  return {task.out.tensor};
+}
+
+inline Results resultsOf(const Cell& task) {
+  return {task.output, task.memory};
+}
+
+inline Results resultsOf(const Scan& task) {
+  return {task.output, task.memory};
+}
+
+inline Results resultsOf(const AdditiveAttention& task) {
+  return {task.context, task.weights};
+}
+
 }  // namespace verso::kernel
