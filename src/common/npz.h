@@ -4,53 +4,57 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "common/files.h"
 
-struct zip;
-
-// NumPy's .npz: a ZIP archive of .npy arrays.
+// Files of named arrays: NumPy's .npz, and Marian's .bin.
 namespace verso {
 
 using Shape = std::vector<int64_t>;
 
-struct DiscardZip {
-  void operator()(zip* archive) const;
-};
+class ArrayFile;
+struct PendingArray;
 
+/// Tells the format from the content. No size is trusted beyond what the file can hold. For one thread at a time.
 class NpzReader {
  public:
   explicit NpzReader(std::string path);
 
   const std::string& path() const { return path_; }
-  bool contains(const std::string& name) const { return indices_.contains(name); }
-  std::vector<std::string> names() const;
+  bool contains(const std::string& name) const { return names_.contains(name); }
+  std::vector<std::string> names() const { return {names_.begin(), names_.end()}; }
 
   Shape shapeOf(const std::string& name) const;
-  /// A float32 or float64 array, converted. Its shape must be `shape`.
+  /// As opposed to integers or text.
+  bool holdsFloats(const std::string& name) const;
+  /// An array of any type, converted. Its shape must be `shape`.
   std::vector<float> floats(const std::string& name, const Shape& shape) const;
-  /// A float64 array of one element.
+  /// An array of one element.
   double number(const std::string& name) const { return numbers(name, 1)[0]; }
-  /// A float64 array of a known size.
+  /// A one-dimensional array of a known size.
   std::vector<double> numbers(const std::string& name, int64_t count) const;
   /// A byte array without the NULs at its end.
   std::string text(const std::string& name, int64_t maxBytes = 1 << 20) const;
 
-  /// A hash of the names and checksums of the arrays, other than those named "special:...".
+  /// A hash of the names and checksums of the arrays, other than those named "special:...". A .bin stores no checksums,
+  /// so it is read whole.
   uint64_t fingerprint() const;
 
  private:
-  class Member;
+  friend class NpzWriter;
+
+  const ArrayFile& fileWith(const std::string& name) const;
 
   std::string path_;
-  std::unique_ptr<zip, DiscardZip> archive_;
-  std::map<std::string, uint64_t> indices_;
+  std::shared_ptr<const ArrayFile> file_;
+  std::set<std::string> names_;
 };
 
-/// Writes archives that Marian's reader accepts: stored, in C order, with version 1 headers.
+/// Writes files that Marian's reader accepts. It shares no state, so any thread can use one.
 class NpzWriter {
  public:
   /// `values` is called when the array's turn comes, so only one array is in memory at a time.
@@ -58,18 +62,14 @@ class NpzWriter {
   void addNumber(const std::string& name, double value) { addNumbers(name, {value}); }
   void addNumbers(const std::string& name, std::vector<double> values);
   void addText(const std::string& name, const std::string& text);
+  /// An array as it is in another file.
+  void addCopy(const NpzReader& source, const std::string& name);
 
-  void write(const StagedFile& file);
+  /// A .bin if the file's path ends so, and otherwise an .npz. Any write that fails is an Error.
+  void write(const StagedFile& file) const;
 
  private:
-  struct Member {
-    std::string header;
-    int64_t dataBytes;
-    std::function<void(std::string&)> appendData;
-  };
-  class Source;
-
-  std::map<std::string, Member> members_;
+  std::map<std::string, std::shared_ptr<const PendingArray>> arrays_;
 };
 
 }  // namespace verso

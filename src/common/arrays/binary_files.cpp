@@ -1,0 +1,67 @@
+#include "common/arrays/binary_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "common/error.h"
+
+namespace verso {
+
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  require(descriptor_ >= 0, "cannot read {}: {}", path_, std::strerror(errno));
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    throw Error("cannot read {}: it is a folder or a pipe; name a file", path_);
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() {
+  ::close(descriptor_);
+}
+
+void InputFile::read(int64_t offset, void* data, int64_t bytes) const {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count = pread(descriptor_, static_cast<char*>(data) + done, bytes - done, offset + done);
+    if (count < 0 && errno == EINTR) continue;
+    require(count > 0, "cannot read {}: {}", path_, count == 0 ? "it is truncated" : std::strerror(errno));
+    done += count;
+  }
+}
+
+OutputFile::OutputFile(const StagedFile& file)
+    : path_(file.path()), descriptor_(open(file.temporaryPath().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  requireWritten(descriptor_ >= 0);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void OutputFile::append(const void* data, int64_t bytes) {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t count = write(descriptor_, static_cast<const char*>(data) + done, bytes - done);
+    if (count < 0 && errno == EINTR) continue;
+    requireWritten(count > 0);
+    done += count;
+  }
+  size_ += bytes;
+}
+
+void OutputFile::close() {
+  requireWritten(::close(std::exchange(descriptor_, -1)) == 0);
+}
+
+void OutputFile::requireWritten(bool succeeded) const {
+  if (!succeeded) throw Error("cannot write {}: {}", path_, std::strerror(errno));
+}
+
+}  // namespace verso

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/npz.h"
+#include "fuzzing.h"
+
+// What the targets for .npz and .bin share.
+namespace verso::fuzz {
+
+inline void readEveryArray(const std::string& content) {
+  const NpzReader file(fileHolding(content));
+  file.fingerprint();
+  for (const std::string& name : file.names()) {
+    if (name.starts_with("special:")) file.text(name);
+    file.floats(name, file.shapeOf(name));
+  }
+}
+
+inline std::string smallModel(const std::string& extension) {
+  NpzWriter writer;
+  writer.addFloats("W", {2, 3}, [] { return std::vector<float>{1, 2, 3, 4, 5, 6}; });
+  writer.addNumbers("counts", {7, 8});
+  writer.addText("special:model.yml", "type: transformer\n");
+  const StagedFile file(fileHolding("", extension));
+  writer.write(file);
+  return contentOf(file.temporaryPath());
+}
+
+}  // namespace verso::fuzz
