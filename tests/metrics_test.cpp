@@ -32,5 +32,41 @@ TEST(TranslationMetrics, LinesShorterThanTheOrders) {
   EXPECT_NEAR(chrf(hypotheses, references), 43.367347, 1e-6);
 }
 
+/// BLEU with each tokenizer in turn, and then chrF.
+void expectScores(const Lines& hypotheses, const Lines& references, const std::vector<double>& expected) {
+  for (size_t i = 0; i < 4; ++i)
+    EXPECT_NEAR(bleu(hypotheses, references, static_cast<BleuTokenizer>(i)), expected[i], 1e-6) << i;
+  EXPECT_NEAR(chrf(hypotheses, references), expected[4], 1e-6);
+}
+
+TEST(TranslationMetrics, Chinese) {
+  expectScores({"他说：“我们有3.5个 iPhone—好吗？”𠀀𠀁", ".5 米，很长。"},
+               {"她说：“我们有3.5个iPhone—行吗？”𠀀𠀂", ".5米，不长。"}, {0, 61.082015, 74.683632, 0, 69.073681});
+}
+
+TEST(TranslationMetrics, JapaneseAndThai) {
+  expectScores({"猫はソファで\u3000寝ています。", "แมวนอนบนโซฟา"}, {"猫がソファの上で寝ている。", "แมวนอนอยู่บนโซฟา"},
+               {0, 9.624538, 48.527531, 0, 40.24805});
+}
+
+TEST(TranslationMetrics, UnicodeSpacesAndRunsOfPunctuation) {
+  expectScores({"a\u2003b\u00A0c\037d\u200Be 1.,2 x..y 5-6- &amp;lt; <skipped>f.\u0085"},
+               {"a b c d e 1., 2 x.. y 5 - 6- < f ."}, {80.569206, 55.241151, 41.220068, 9.111822, 60.269962});
+}
+
+TEST(TranslationMetrics, InvalidUtf8CountsByteByByte) {
+  const Lines lines{"\xE4 \x80\x80 a \xF0\x9F \xFF"};
+  expectScores(lines, lines, {100, 100, 100, 100, 100});
+}
+
+TEST(TranslationMetrics, TheTokenizerFollowsTheReferences) {
+  EXPECT_STREQ(nameOf(tokenizerFor({})), "13a");
+  EXPECT_STREQ(nameOf(tokenizerFor({"The sign reads 出口, which means exit."})), "13a");
+  EXPECT_STREQ(nameOf(tokenizerFor({"고양이가 소파 위에서 잔다."})), "13a");
+  EXPECT_STREQ(nameOf(tokenizerFor({"我用 Microsoft Windows 工作。", "这个牌子上写着の字。"})), "zh");
+  EXPECT_STREQ(nameOf(tokenizerFor({"猫がソファの上で寝ている。"})), "char");
+  EXPECT_STREQ(nameOf(tokenizerFor({"แมวนอนอยู่บนโซฟา"})), "char");
+}
+
 }  // namespace
 }  // namespace verso
