@@ -157,6 +157,19 @@ Config parseCommandLine(Trait command, const std::vector<std::string>& words) {
   return saved;
 }
 
+std::string dumpOptions(const Config& config, bool all) {
+  std::string text;
+  for (const Topic& topic : topics()) {
+    std::string dumped;
+    for (const Option& option : topic.options) {
+      if (!option.is(config.command()) || option.name() == "config" || option.name() == "dump-config") continue;
+      if (all || config.isSet(option.name())) dumped += config.toYaml([&](const Option& one) { return &one == &option; });
+    }
+    if (!dumped.empty()) text += fmt::format("# {}\n{}", topic.title, dumped);
+  }
+  return text;
+}
+
 std::string describeOptions(Trait command) {
   std::string text;
   for (const Topic& topic : topics()) {

@@ -17,5 +17,7 @@ int train(Config& config, const std::vector<std::string>& words);
 int decode(Config& config, const std::vector<std::string>& words);
 int score(Config& config, const std::vector<std::string>& words);
 int vocab(Config& config, const std::vector<std::string>& words);
+int convert(Config& config, const std::vector<std::string>& words);
+int average(Config& config, const std::vector<std::string>& words);
 
 }  // namespace verso::cli

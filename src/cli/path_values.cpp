@@ -1,6 +1,7 @@
 #include "cli/path_values.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <filesystem>
 
@@ -53,7 +54,7 @@ std::string locatedCommand(const fs::path& folder, const std::string& command) {
   const std::string program = command.substr(0, command.find_first_of(" \t"));
   std::error_code missing;
   if (!fs::is_regular_file(folder / program, missing)) return command;
-  return fmt::format("'{}'{}", replaceAll(located(folder, program), "'", "'\\''"), command.substr(program.size()));
+  return shellWord(located(folder, program)) + command.substr(program.size());
 }
 
 }  // namespace
@@ -84,6 +85,13 @@ void startPathsFrom(Config& config, const std::string& configPath) {
   changePaths(config, [&](const std::string& path, std::string_view /*name*/) { return located(folder, path); });
   if (config.find(kScript) != nullptr && config.isSet(kScript))
     config.set(kScript, {locatedCommand(folder, config.text(kScript))}, config.origin(kScript));
+}
+
+std::string shellWord(const std::string& text) {
+  const bool plain = !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char c) {
+    return std::isalnum(c) != 0 || c >= 0x80 || std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+  });
+  return plain ? text : fmt::format("'{}'", replaceAll(text, "'", "'\\''"));
 }
 
 }  // namespace verso::cli

@@ -14,4 +14,7 @@ void replaceVariables(Config& config);
 /// Makes every path that was set absolute, starting from the folder of a config file.
 void startPathsFrom(Config& config, const std::string& configPath);
 
+/// Quoted if a shell would not take it as one word.
+std::string shellWord(const std::string& text);
+
 }  // namespace verso::cli

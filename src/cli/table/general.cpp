@@ -26,17 +26,33 @@ constexpr Option kGeneral[] = {
     {"max-size,m", Count, "0", kVocab, "The most tokens to keep, with </s> and <unk>; 0 keeps all"},
     {"model,m", Path, "model.npz", kTrain | kScore, "The model file. Training resumes from it if it exists"},
     {"check-nan", Flag, "false", kAll | kNoEffect},
-    {"authors", Flag, "false", kAll | kRefused},
-    {"cite", Flag, "false", kAll | kRefused},
-    {"build-info", Text, "", kAll | kRefused, "", "", "basic"},
+        {"authors", Flag, "false", kAll | kOneOff, "Print the credits and exit"},
+    {"cite", Flag, "false", kAll | kOneOff, "Print what to cite and exit"},
+    {"build-info", Text, "", kAll | kOneOff, "Print how the program was built and exit", "basic|all|false|", "basic"},
+
 
     {"alibi", Flag, "false", kAll | kRefused},
+};
+
+constexpr Option kFiles[] = {
+    {"from,f", Path, "model.npz", kConvert, "The model to read: .npz or .bin"},
+    {"to,t", Path, "model.bin", kConvert, "The model to write, with float32 weights. Its name gives the format"},
+    {"shortlist,s", Text, "", kConvert | kList,
+     "Convert a lexical shortlist instead: its file, then the first, best and threshold as in decoding"},
+    {"vocabs,V", Path, "", kConvert | kList, "The shortlist's source and target vocabularies"},
+    {"dump-shortlist,d", Path, "lex.bin", kConvert, "The binary shortlist to write"},
+    {"dump", Path, "", kConvert, "The same as --dump-shortlist"},
+    {"gemm-type,g", Text, "float32", kConvert | kRefused},
+    {"export-as", Text, "marian-bin", kConvert | kRefused},
+    {"add-lsh", Text, "", kConvert | kList | kRefused, "", "", "1024 Wemb"},
+    {"models,m", Path, "", kAverage | kList, "The models to average, all of one architecture"},
+    {"output,o", Path, "", kAverage, "The model to write: .npz or .bin"},
 };
 
 }  // namespace
 
 std::vector<Topic> generalTopics() {
-  return {{"General", kGeneral}};
+  return {{"General", kGeneral}, {"Files", kFiles}};
 }
 
 }  // namespace verso::cli

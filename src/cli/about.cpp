@@ -1,0 +1,63 @@
+#include "cli/about.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "cli/commands.h"
+#include "cli/path_values.h"
+#include "common/log.h"
+#include "common/text.h"
+
+namespace verso::cli {
+namespace {
+
+constexpr const char* kAuthors =
+    "Verso is written by its contributors, whom the history of its repository lists.\n"
+    "Its options and file formats are those of Marian, by Marcin Junczys-Dowmunt and others.\n";
+
+constexpr const char* kCitation =
+    "Verso has no paper; name it with its version. For the toolkit whose models and training it follows, cite:\n"
+    "Marcin Junczys-Dowmunt and others, 2018. Marian: Fast Neural Machine Translation in C++.\n"
+    "Proceedings of ACL 2018, System Demonstrations.\n";
+
+}  // namespace
+
+bool runsAsMarian(const std::vector<std::string>& words) {
+  const std::string name = std::filesystem::path(words.at(0)).filename();
+  return name == "marian" || name.starts_with("marian-");
+}
+
+std::string versionText() {
+  return "Verso v" VERSO_VERSION;
+}
+
+std::string marianVersionText() {
+  return "v1.12.43 verso-" VERSO_VERSION " 2025-06-23 (this is " + versionText() + ", standing in for that release)";
+}
+
+std::string askedAbout(const Config& config) {
+  if (config.flag("authors")) return kAuthors;
+  if (config.flag("cite")) return kCitation;
+  const std::string& build = config.text("build-info");
+  if (build.empty() || build == "false") return "";
+  return "VERSO_VERSION=" VERSO_VERSION "\n" + replaceAll(build == "all" ? VERSO_BUILD "|" VERSO_BUILD_DETAILS : VERSO_BUILD, "|", "\n") + "\n";
+}
+
+void logInvocation(const std::vector<std::string>& words, const Config& config) {
+  const bool asMarian = runsAsMarian(words);
+  const char* tag = asMarian ? "marian" : "verso";
+  char host[256] = {};
+  gethostname(host, sizeof host - 1);
+  Values quoted;
+  for (const std::string& word : words) quoted.push_back(shellWord(word));
+  log::info("[{}] {}", tag, asMarian ? "Marian " + marianVersionText() : versionText());
+  log::info("[{}] Running on {} as process {} with command line:", tag, host, getpid());
+  log::info("[{}] {}", tag, join(quoted, " "));
+  const std::string yaml = config.toYaml([&](const Option& option) {
+    return asMarian || (config.isSet(option.name()) && !option.is(kNoEffect | kRefused));
+  });
+  for (const std::string_view line : splitAt(yaml, "\n")) log::info("[config] {}", line);
+}
+
+}  // namespace verso::cli

@@ -1,0 +1,30 @@
+#include "cli/command_line.h"
+#include "cli/config_file.h"
+#include "common/text.h"
+#include "fuzzing.h"
+
+namespace verso::fuzz {
+
+/// The input is a config file, or after a first dash a command line with a word on each line.
+void parse(const std::string& input) {
+  cli::Values words{"--no-reload", "--config", fileHolding(input.starts_with('-') ? "" : input)};
+  if (input.starts_with('-')) {
+    // The words must not name files to read.
+    if (input.find("-c") != std::string::npos) return;
+    for (const std::string_view word : splitAt(input, "\n")) words.emplace_back(word);
+  }
+  const cli::Config config = cli::parseCommandLine(cli::kTrain, words);
+  cli::dumpOptions(config, false);
+  for (const std::string& fallback : config.list("custom-fallbacks")) cli::withOptions(config, fallback);
+}
+
+std::vector<std::string> seeds() {
+  return {"task: transformer-big\nlearn-rate: 1e-4\nafter: 2ku\nvocabs: [&v a.spm, *v]\nexponential-smoothing: True\n",
+          "relative-paths: true\ninterpolate-env-vars: yes\ntrain-sets:\n  - ${PATH}/a\n  - 'b c'\nvalid-script-path: "
+          "a b\n",
+          "custom-fallbacks:\n  - fp16: false\n    precision: [float32]\n  - {no-shuffle: on}\nfp16-fallback-to-fp32: "
+          "true\n",
+          "-n\n-b3\n--seed=0x10\n--dim-vocabs\n8\n8\n--sentencepiece-options\n--x=1\n--valid-sets\n[]\n"};
+}
+
+}  // namespace verso::fuzz
