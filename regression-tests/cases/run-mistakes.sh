@@ -9,6 +9,6 @@ before=$(checksums)
 refused_run --optimizer-params 1.5
 refused_run --valid-sets dev.en dev.de --valid-metrics bleu --valid-translation-output dev.de
 refused train -m nowhere/new.npz
-refused train -m new.bin
+refused train -m new.pt --after 1u
 
 diff <(echo "$before") <(checksums)
