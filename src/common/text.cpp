@@ -33,6 +33,10 @@ std::string lowerCase(std::string text) {
   return text;
 }
 
+std::string_view withoutByteOrderMark(std::string_view line) {
+  return line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 std::string withCommas(int64_t number) {
   struct Thousands : std::numpunct<char> {
     std::string do_grouping() const override { return "\3"; }

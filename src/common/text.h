@@ -17,6 +17,11 @@ std::string replaceAll(std::string text, std::string_view from, std::string_view
 /// Of the ASCII letters.
 std::string lowerCase(std::string text);
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+/// Files that were put end to end have one at the start of any line.
+std::string_view withoutByteOrderMark(std::string_view line);
+
 /// 1234567 becomes "1,234,567".
 std::string withCommas(int64_t number);
 

@@ -1,60 +1,107 @@
 #include "common/text_files.h"
 
+#include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "common/error.h"
-#include "common/files.h"
+#include "common/text.h"
 
 namespace verso {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr size_t kBufferBytes = 1 << 17;
-constexpr size_t kMaxLineBytes = 16 << 20;
+
+/// By its byte-order mark, or else by the zeros in every other byte of Latin letters.
+bool isUtf16(std::string_view start) {
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) return true;
+  constexpr size_t kEvidence = 8;
+  return start.size() >= kEvidence && std::adjacent_find(start.begin(), start.begin() + kEvidence, [](char a, char b) {
+                                        return (a == '\0') == (b == '\0');
+                                      }) == start.begin() + kEvidence;
+}
 
 }  // namespace
 
-void CloseGzip::operator()(gzFile_s* file) const {
-  gzclose(file);
+// Without O_NONBLOCK, opening a named pipe would wait for its writer, who may be waiting for another of our pipes.
+LineReader::LineReader(const std::string& path, BadLines badLines)
+    : path_(path), badLines_(badLines), bytes_(kBufferBytes) {
+  file_ = Descriptor(isStandardInput(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                           : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file_.isOpen()) return;
+  const char* cause = std::strerror(errno);
+  throw Error("cannot read {}: {}", path,
+              path.ends_with('|') ? "a path is never run as a command; pipe the command's output to stdin" : cause);
 }
 
-LineReader::LineReader(const std::string& path) : path_(path), buffer_(kBufferBytes) {
-  if (isStandardInput(path)) return;
-  file_.reset(gzopen(path.c_str(), "rbe"));
-  require(file_ != nullptr, "cannot read {}: {}", path, std::strerror(errno));
-  gzbuffer(file_.get(), kBufferBytes);
+/// Adds to the bytes that are unread, which then stand at the start of their buffer.
+bool LineReader::readBytes(int milliseconds) {
+  const size_t kept = unreadBytes_.size();
+  while (file_.isReadable(milliseconds)) {
+    const ssize_t count = read(file_.number(), bytes_.data() + kept, bytes_.size() - kept);
+    if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+    require(count >= 0, "cannot read {}: {}", path_, std::strerror(errno));
+    unreadBytes_ = {bytes_.data(), kept + count};
+    fileEnded_ = count == 0;
+    return true;
+  }
+  return false;
 }
 
-bool LineReader::refill() {
-  // zlib waits for a full buffer, so standard input is read directly: a program may be waiting for its answer.
-  const ssize_t count =
-      file_ ? gzread(file_.get(), buffer_.data(), buffer_.size()) : read(STDIN_FILENO, buffer_.data(), buffer_.size());
-  int status = count < 0 ? Z_ERRNO : Z_OK;
-  if (file_) gzerror(file_.get(), &status);
-  require(status != Z_ERRNO, "cannot read {}: {}", path_, std::strerror(errno));
-  require(status == Z_OK, "{} is a damaged or truncated gzip file; fetch or compress it again", path_);
-  unread_ = {buffer_.data(), static_cast<size_t>(count)};
-  return count > 0;
+/// Leaves no unread text only at the end.
+bool LineReader::refill(int milliseconds) {
+  while (true) {
+    if (!formatKnown_ && (fileEnded_ || !Decompressor::needsMoreThan(unreadBytes_))) {
+      decompressor_ = Decompressor::forStart(unreadBytes_, path_);
+      text_.resize(decompressor_ ? kBufferBytes : 0);
+      formatKnown_ = true;
+    }
+    if (formatKnown_) {
+      unreadText_ = decompressor_ ? std::string_view(text_.data(), decompressor_->run(unreadBytes_, text_))
+                                  : std::exchange(unreadBytes_, {});
+      if (!unreadText_.empty()) return true;
+    }
+    if (fileEnded_) {
+      if (decompressor_) decompressor_->requireWhole();
+      return true;
+    }
+    if (!readBytes(milliseconds)) return false;
+  }
+}
+
+bool LineReader::gatherLine(int milliseconds) {
+  while (!lineEnded_) {
+    if (unreadText_.empty() && !refill(milliseconds)) return false;
+    if (unreadText_.empty()) break;
+    const size_t end = std::min(unreadText_.find('\n'), unreadText_.size());
+    const size_t room = kMaxLineBytes - line_.size();
+    require(end <= room || badLines_ == BadLines::Mend, "{}, line {}: longer than {} MB; put one sentence on each line",
+            path_, linesRead_ + 1, kMaxLineBytes >> 20);
+    line_ += unreadText_.substr(0, std::min(end, room));
+    lineEnded_ = end < unreadText_.size();
+    unreadText_.remove_prefix(lineEnded_ ? end + 1 : end);
+  }
+  return true;
+}
+
+void LineReader::checkEncoding() {
+  const bool isUtf32 = line_.starts_with("\xFF\xFE\0\0"sv) || line_.starts_with("\0\0\xFE\xFF"sv);
+  require(!isUtf32 && !isUtf16(line_), "{} is UTF-{}; save it as UTF-8", path_, isUtf32 ? 32 : 16);
+  if (line_.starts_with(kByteOrderMark)) line_.erase(0, kByteOrderMark.size());
 }
 
 bool LineReader::next(std::string& line) {
-  line.clear();
-  bool ended = false;
-  while (!ended && (!unread_.empty() || refill())) {
-    const size_t end = unread_.find('\n');
-    ended = end != std::string_view::npos;
-    line += unread_.substr(0, end);
-    unread_.remove_prefix(ended ? end + 1 : unread_.size());
-    require(line.size() <= kMaxLineBytes, "{}, line {}: longer than {} MB; put one sentence on each line", path_,
-            linesRead_ + 1, kMaxLineBytes >> 20);
-  }
-  if (linesRead_ == 0) {
-    require(!line.starts_with("\xFF\xFE") && !line.starts_with("\xFE\xFF"), "{} is UTF-16; save it as UTF-8", path_);
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-  }
+  gatherLine(-1);
+  if (linesRead_ == 0) checkEncoding();
+  line.swap(line_);
+  line_.clear();
+  const bool ended = std::exchange(lineEnded_, false);
   if (!ended && line.empty()) return false;
   while (line.ends_with('\r')) line.pop_back();
   // Elsewhere a carriage return is only a stray character, and splitting at it would put two sides out of step.
@@ -74,23 +121,30 @@ std::string readText(const std::string& path, size_t maxBytes) {
   return text;
 }
 
-LineWriter::LineWriter(const std::string& path) : path_(path) {
-  // In mode T, zlib passes the bytes through.
-  file_.reset(isStandardOutput(path) ? gzdopen(dup(STDOUT_FILENO), "wT")
-                                     : gzopen(path.c_str(), extensionOf(path) == ".gz" ? "we" : "weT"));
-  requireWritten(file_ != nullptr);
+LineWriter::LineWriter(const std::string& path) : path_(path), compressor_(Compressor::forName(path)) {
+  file_ = Descriptor(isStandardOutput(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  requireWritten(file_.isOpen());
 }
 
 void LineWriter::write(std::string_view line) {
-  requireWritten(gzfwrite(line.data(), 1, line.size(), file_.get()) == line.size() && gzputc(file_.get(), '\n') >= 0);
+  pending_.append(line).push_back('\n');
+  if (pending_.size() >= kBufferBytes) drain(false);
 }
 
 void LineWriter::flush() {
-  if (gzdirect(file_.get()) != 0) requireWritten(gzflush(file_.get(), Z_SYNC_FLUSH) == Z_OK);
+  if (!compressor_) drain(false);
 }
 
 void LineWriter::close() {
-  requireWritten(gzclose(file_.release()) == Z_OK);
+  drain(true);
+  requireWritten(file_.close());
+}
+
+void LineWriter::drain(bool isLast) {
+  if (compressor_) pending_ = compressor_->run(pending_, isLast);
+  requireWritten(file_.writeAll(pending_));
+  pending_.clear();
 }
 
 void LineWriter::requireWritten(bool succeeded) const {
