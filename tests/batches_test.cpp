@@ -25,10 +25,12 @@ class Batches : public testing::Test {
     return folder.write(std::to_string(stream), text);
   }
 
-  std::unique_ptr<TrainingBatches> open(const TrainingDataSettings& settings, const DataPosition& position = {},
-                                        int threads = 1) const {
-    auto batches =
-        std::make_unique<TrainingBatches>(corpus, Tokenizer{{vocabulary, vocabulary}, kMaxLength, threads}, settings);
+  std::unique_ptr<TrainingBatches> open(TrainingDataSettings settings, const DataPosition& position = {},
+                                        int threads = 1) {
+    settings.text.source.paths = paths;
+    auto batches = std::make_unique<TrainingBatches>(ChunkedCorpus(paths, {}),
+                                                     Tokenizer{{vocabulary, vocabulary}, kMaxLength, threads}, settings,
+                                                     alone, interrupted);
     batches->start(3, position);
     return batches;
   }
@@ -40,7 +42,9 @@ class Batches : public testing::Test {
   }
 
   ScratchFolder folder;
-  Corpus corpus{TextSource{{writeSide(0), writeSide(1)}}};
+  std::vector<std::string> paths{writeSide(0), writeSide(1)};
+  Peers alone;
+  std::atomic<bool> interrupted = false;
   std::shared_ptr<const Vocabulary> vocabulary = loadVocabulary(folder.write("v.txt", "</s>\n<unk>\na\n"));
 };
 
@@ -49,19 +53,20 @@ TEST_F(Batches, EachEpochHasEveryShortPairOnceInANewOrder) {
   for (int line = 0; line < kLines; ++line) {
     if (std::max(wordsIn(line, 0), wordsIn(line, 1)) < kMaxLength) expected.push_back(line);
   }
-  const auto batches = open({{.sentences = 16, .batchesPerBlock = 5}});
+  const auto batches = open({{}, {.sentences = 16, .batchesPerBlock = 5}});
   const std::vector<int64_t> first = linesOfEpoch(*batches);
   const std::vector<int64_t> second = linesOfEpoch(*batches);
   EXPECT_NE(first, second);
   EXPECT_TRUE(std::is_permutation(first.begin(), first.end(), expected.begin(), expected.end()));
   EXPECT_TRUE(std::is_permutation(second.begin(), second.end(), expected.begin(), expected.end()));
-  EXPECT_EQ(batches->droppedInLastEpoch(), kLines - std::ssize(expected));
-  EXPECT_EQ(linesOfEpoch(*open({{.sentences = 16, .batchesPerBlock = 5}, Shuffle::Nothing})).size(), expected.size());
-  EXPECT_EQ(linesOfEpoch(*open({{.sortBy = SortBy::Nothing}, Shuffle::Nothing})), expected);
+  EXPECT_EQ(batches->skippedInLastEpoch()[Skip::TooLong], kLines - std::ssize(expected));
+  EXPECT_EQ(linesOfEpoch(*open({{}, {.sentences = 16, .batchesPerBlock = 5}, Shuffle::Nothing})).size(),
+            expected.size());
+  EXPECT_EQ(linesOfEpoch(*open({{}, {.sortBy = SortBy::Nothing}, Shuffle::Nothing})), expected);
 }
 
 TEST_F(Batches, AreSortedCroppedAndInStepWithTheirLines) {
-  const auto batches = open({{.sourceTokens = 50}, Shuffle::Nothing, true}, {}, 2);
+  const auto batches = open({{.crop = true}, {.sourceTokens = 50}, Shuffle::Nothing}, {}, 2);
   size_t previousLength = kMaxLength;
   int64_t sentences = 0;
   while (const auto batch = batches->next()) {
@@ -79,7 +84,7 @@ TEST_F(Batches, AreSortedCroppedAndInStepWithTheirLines) {
 }
 
 TEST_F(Batches, ContinueFromAnyPosition) {
-  const TrainingDataSettings settings{{.sentences = 50, .batchesPerBlock = 3}};
+  const TrainingDataSettings settings{{}, {.sentences = 50, .batchesPerBlock = 3}};
   const auto straight = open(settings);
   for (int step = 0; step < 30; ++step) {
     const auto resumed = open(settings, straight->position());

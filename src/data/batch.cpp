@@ -1,54 +1,62 @@
 #include "data/batch.h"
 
 #include <algorithm>
-#include <future>
+#include <numeric>
+
+#include "common/text.h"
+#include "data/parts.h"
 
 namespace verso {
-namespace {
 
-constexpr size_t kLinesWorthAThread = 256;
-
-bool comesFirst(const Example& a, const Example& b, SortBy sortBy) {
-  const size_t streams = a.streams.size();
-  for (size_t i = 0; i < streams; ++i) {
-    const size_t stream = sortBy == SortBy::Source ? i : streams - 1 - i;
-    if (a.streams[stream].size() != b.streams[stream].size())
-      return a.streams[stream].size() > b.streams[stream].size();
+Tokens Tokenizer::split(std::string_view text, size_t stream, const Sampling& sampling) const {
+  const Vocabulary& vocabulary = *vocabularies[stream];
+  text = text.substr(0, kMaxSentenceBytes);
+  Tokens tokens;
+  for (uint64_t field = 0;; ++field) {
+    const size_t end = text.find('\n');
+    const std::string_view words = withoutByteOrderMark(text.substr(0, end));
+    const Tokens more = readsPieces          ? vocabulary.encodePieces(words)
+                        : sampling.alpha > 0 ? vocabulary.sample(words, {sampling.alpha, sampling.key + field})
+                                             : vocabulary.encode(words);
+    tokens.reserve(tokens.size() + more.size() + 1);
+    tokens.insert(tokens.end(), more.begin(), more.end());
+    if (end == std::string_view::npos) return tokens;
+    tokens.push_back(vocabulary.endId());
+    text.remove_prefix(end + 1);
   }
-  return false;
 }
 
-}  // namespace
+void Tokenizer::finish(Tokens& tokens, size_t stream) const {
+  if (std::ssize(tokens) >= maxLength) tokens = Tokens(tokens.begin(), tokens.begin() + maxLength - 1);
+  if (reversed) std::reverse(tokens.begin(), tokens.end());
+  tokens.push_back(vocabularies[stream]->endId());
+}
 
 std::vector<Example> Tokenizer::encode(std::span<const int64_t> lines,
                                        const std::function<std::string_view(int64_t, size_t)>& textOf) const {
   std::vector<Example> examples(lines.size());
-  const size_t parts = std::clamp<size_t>(lines.size() / kLinesWorthAThread, 1, threads);
-  const auto encodePart = [&](size_t part) {
-    for (size_t i = lines.size() * part / parts; i < lines.size() * (part + 1) / parts; ++i) {
+  inParts(lines.size(), threads, [&](size_t first, size_t end) {
+    for (size_t i = first; i < end; ++i) {
       Example& example = examples[i];
       example.line = lines[i];
       for (size_t stream = 0; stream < vocabularies.size(); ++stream) {
-        Tokens& tokens = example.streams.emplace_back(vocabularies[stream]->encode(textOf(lines[i], stream)));
-        if (std::ssize(tokens) >= maxLength) {
-          tokens.resize(maxLength - 1);
-          example.cropped = true;
-        }
-        if (reversed) std::reverse(tokens.begin(), tokens.end());
-        tokens.push_back(vocabularies[stream]->endId());
+        const std::string_view text = textOf(lines[i], stream);
+        Tokens& tokens = example.streams.emplace_back(split(text, stream));
+        example.cropped = example.cropped || isTooLong(text, tokens);
+        finish(tokens, stream);
       }
     }
-  };
-  std::vector<std::future<void>> others;
-  for (size_t part = 1; part < parts; ++part) others.push_back(std::async(std::launch::async, encodePart, part));
-  encodePart(0);
-  for (auto& other : others) other.get();
+    return end;
+  });
   return examples;
 }
 
 std::string Tokenizer::decode(Tokens target) const {
   if (reversed) std::reverse(target.begin(), target.end());
-  return vocabularies.back()->decode(target);
+  std::string text = writesPieces ? joinTokens(*vocabularies.back(), target) : vocabularies.back()->decode(target);
+  std::replace_if(
+      text.begin(), text.end(), [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+  return text;
 }
 
 void Sentences::add(std::span<const TokenId> sentence) {
@@ -56,34 +64,70 @@ void Sentences::add(std::span<const TokenId> sentence) {
   offsets.push_back(static_cast<int32_t>(tokens.size()));
 }
 
+void Batch::add(const Batch& other, int64_t i) {
+  lines.push_back(other.lines[i]);
+  streams.resize(other.streams.size());
+  for (size_t stream = 0; stream < streams.size(); ++stream) streams[stream].add(other.streams[stream][i]);
+  if (!other.links.empty()) links.push_back(other.links[i]);
+  if (!other.sourceTexts.empty()) sourceTexts.push_back(other.sourceTexts[i]);
+  if (other.weights.empty()) return;
+  const std::vector<int32_t>& offsets = other.target().offsets;
+  weights.insert(weights.end(), other.weights.begin() + offsets[i], other.weights.begin() + offsets[i + 1]);
+}
+
 Batch Batch::slice(int64_t first, int64_t count) const {
-  Batch part{{lines.begin() + first, lines.begin() + first + count}, std::vector<Sentences>(streams.size())};
-  for (size_t stream = 0; stream < streams.size(); ++stream) {
-    for (int64_t i = first; i < first + count; ++i) part.streams[stream].add(streams[stream][i]);
-  }
-  if (!links.empty()) part.links.assign(links.begin() + first, links.begin() + first + count);
-  if (!weights.empty())
-    part.weights.assign(weights.begin() + target().offsets[first], weights.begin() + target().offsets[first + count]);
+  Batch part{{}, std::vector<Sentences>(streams.size())};
+  for (int64_t i = first; i < first + count; ++i) part.add(*this, i);
   return part;
 }
 
-std::vector<Batch> makeBatches(std::vector<Example> block, const BatchingSettings& settings) {
+std::vector<std::vector<int64_t>> planBatches(int64_t sentences, size_t streams, const BatchingSettings& settings,
+                                              const std::function<size_t(int64_t, size_t)>& lengthOf) {
+  std::vector<int32_t> lengths(sentences * streams);
+  for (size_t i = 0; i < lengths.size(); ++i) lengths[i] = lengthOf(i / streams, i % streams);
+  const auto lengthsOf = [&](int64_t sentence) { return std::span(lengths).subspan(sentence * streams, streams); };
+
+  std::vector<int64_t> order(sentences);
+  std::iota(order.begin(), order.end(), 0);
   if (settings.sortBy != SortBy::Nothing) {
-    std::stable_sort(block.begin(), block.end(),
-                     [&](const Example& a, const Example& b) { return comesFirst(a, b, settings.sortBy); });
+    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+      for (size_t i = 0; i < streams; ++i) {
+        const size_t stream = settings.sortBy == SortBy::Source ? i : streams - 1 - i;
+        const int32_t difference = lengths[a * streams + stream] - lengths[b * streams + stream];
+        if (difference != 0) return difference > 0;
+      }
+      return false;
+    });
   }
-  const auto isFull = [&](const Batch& batch) {
-    return settings.sourceTokens > 0 ? std::ssize(batch.streams[0].tokens) > settings.sourceTokens
-                                     : batch.size() == settings.sentences;
-  };
+
+  std::vector<std::vector<int64_t>> batches;
+  int64_t tokens = 0;
+  for (const int64_t sentence : order) {
+    const std::span<const int32_t> own = lengthsOf(sentence);
+    const int32_t more = settings.tokenBudget > 0 ? *std::max_element(own.begin(), own.end()) : own.front();
+    const bool startsBatch =
+        batches.empty() || (settings.tokenBudget > 0    ? tokens + more > settings.tokenBudget
+                            : settings.sourceTokens > 0 ? tokens > settings.sourceTokens
+                                                        : std::ssize(batches.back()) == settings.sentences);
+    if (startsBatch) batches.emplace_back();
+    batches.back().push_back(sentence);
+    tokens = startsBatch ? more : tokens + more;
+  }
+  return batches;
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param) Callers move their block in, so that it is freed here.
+std::vector<Batch> makeBatches(std::vector<Example> block, const BatchingSettings& settings) {
+  if (block.empty()) return {};
+  const size_t streams = block.front().streams.size();
+  const auto lengthOf = [&](int64_t i, size_t stream) { return block[i].streams[stream].size(); };
   std::vector<Batch> batches;
-  for (const Example& example : block) {
-    if (batches.empty() || isFull(batches.back()))
-      batches.push_back({{}, std::vector<Sentences>(example.streams.size())});
-    Batch& batch = batches.back();
-    batch.lines.push_back(example.line);
-    for (size_t stream = 0; stream < example.streams.size(); ++stream)
-      batch.streams[stream].add(example.streams[stream]);
+  for (const std::vector<int64_t>& members : planBatches(std::ssize(block), streams, settings, lengthOf)) {
+    Batch& batch = batches.emplace_back(Batch{{}, std::vector<Sentences>(streams)});
+    for (const int64_t i : members) {
+      batch.lines.push_back(block[i].line);
+      for (size_t stream = 0; stream < streams; ++stream) batch.streams[stream].add(block[i].streams[stream]);
+    }
   }
   return batches;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,42 +9,72 @@
 
 namespace verso {
 
-/// Where the streams of a text come from.
+/// Where the streams of a text come from. The files have a line for each sentence, and those lines hold its fields:
+/// the first file's columns if that is TSV, and then one field in each further file.
 struct TextSource {
   std::vector<std::string> paths;
+  size_t columns = 0;          ///< Of the first file; 0 if it is not TSV.
+  std::vector<size_t> picked;  ///< The field of each stream. Empty takes all, in order.
+  bool joined = false;         ///< The picked fields make one stream, with newlines between them.
+
+  size_t fields() const { return columns > 0 ? columns + paths.size() - 1 : paths.size(); }
+  size_t textFields() const { return picked.empty() ? fields() : picked.size(); }
+  size_t streams() const { return joined ? 1 : textFields(); }
+  size_t fieldOf(size_t stream) const { return picked.empty() ? stream : picked[stream]; }
+  const std::string& pathOf(size_t field) const;
+  bool readsStandardInput() const;
+
+  /// Turns a line of each file into the fields. If the columns are not as they should be, it leaves out or adds some,
+  /// and returns what was wrong.
+  std::string splitIntoFields(std::vector<std::string_view>& lines) const;
+  /// The text of each stream.
+  void pick(std::span<const std::string_view> fields, std::vector<std::string>& texts) const;
 };
 
 /// Reads several files in step, a line of each at a time.
 class ParallelReader {
  public:
-  explicit ParallelReader(const TextSource& source);
+  /// Mending cuts overlong lines, and warns of lines with too few or too many columns.
+  explicit ParallelReader(const TextSource& source, BadLines badLines = BadLines::Mend);
 
-  /// False at the end. If one file ends before another, the error gives the length of both.
-  bool next(std::vector<std::string>& lines);
+  /// The text of each stream; false at the end. If one file ends before another, the error gives the length of both.
+  bool next(std::vector<std::string>& texts);
+  /// Whether `next` would have to wait for a pipe or a terminal, after giving each this long to deliver.
+  bool wouldWait(int milliseconds = 0);
 
   int64_t linesRead() const { return readers_.front().linesRead(); }
 
  private:
+  bool nextLines(std::vector<std::string>& lines);
+
+  TextSource source_;
+  BadLines badLines_;
   std::vector<LineReader> readers_;
+  std::vector<std::string> lines_;
+  int64_t mended_ = 0;
 };
 
 /// Parallel text in memory.
 class Corpus {
  public:
-  /// Files of unequal length, or empty ones, are an error.
+  /// Files of unequal length, empty ones, and lines with the wrong number of columns are an error.
   explicit Corpus(const TextSource& source);
 
   const std::vector<std::string>& paths() const { return paths_; }
-  int64_t size() const { return (std::ssize(starts_) - 1) / std::ssize(paths_); }
+  int64_t size() const { return (std::ssize(starts_) - 1) / static_cast<int64_t>(streams_); }
   std::string_view text(int64_t line, size_t stream) const;
 
-  /// Of the text, so that a resumed run can tell whether it has changed.
+  /// Of the text, so that processes can tell whether they have the same.
   uint32_t checksum() const;
 
  private:
   std::vector<std::string> paths_;
+  size_t streams_;
   std::string text_;  ///< The first line of every stream, then the second, each ended by a newline.
   std::vector<size_t> starts_{0};
 };
+
+/// The CRC-32 of a text that has `text` after a part with the checksum `before`.
+uint32_t checksumOf(std::string_view text, uint32_t before = 0);
 
 }  // namespace verso

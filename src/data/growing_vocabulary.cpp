@@ -35,7 +35,7 @@ Tokens GrowingVocabulary::encode(std::string_view text) const {
 }
 
 std::string GrowingVocabulary::decode(std::span<const TokenId> tokens) const {
-  return joinWords(*this, tokens);
+  return joinTokens(*this, tokens);
 }
 
 /// A sweep takes time by the size of the vocabulary, so there are ten in a lifetime and not one in each update.

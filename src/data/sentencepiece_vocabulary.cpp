@@ -6,7 +6,8 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
-#include "data/shuffle.h"
+#include "data/segmenter.h"
+#include "tensors/functional/random.h"
 
 namespace verso {
 namespace {
@@ -20,6 +21,7 @@ class SentencePiece final : public Vocabulary {
     requireReadable(path);
     require(processor_.Load(path).ok(), "{} is not a SentencePiece model, or is damaged", path);
     require(processor_.eos_id() >= 0, "{} has no </s>; train it with --eos_id=0", path);
+    segmenter_.emplace(PieceModel::parse(processor_.serialized_model_proto()));
   }
 
   int size() const override { return processor_.GetPieceSize(); }
@@ -28,10 +30,26 @@ class SentencePiece final : public Vocabulary {
   std::string_view token(TokenId id) const override { return processor_.IdToPiece(id); }
 
   Tokens encode(std::string_view text) const override {
+    if (std::optional<Tokens> tokens = segmenter_->best(text)) return std::move(*tokens);
     Tokens tokens;
     check(processor_.Encode(text, &tokens));
     return tokens;
   }
+
+  Tokens encodePieces(std::string_view text) const override {
+    Tokens tokens;
+    for (const std::string_view piece : splitAt(text, " ")) {
+      const TokenId id = processor_.PieceToId(piece);
+      tokens.push_back(id == endId() ? unknownId() : id);  // Text that spells it must not end a sentence.
+    }
+    return tokens;
+  }
+
+  bool canSample() const override { return segmenter_->isSupported(); }
+  Tokens sample(std::string_view text, const Sampling& sampling) const override {
+    return canSample() ? segmenter_->sample(text, sampling) : encode(text);
+  }
+  size_t width(TokenId id) const override { return processor_.IsByte(id) ? 1 : token(id).size(); }
 
   std::string decode(std::span<const TokenId> tokens) const override {
     std::string text;
@@ -45,21 +63,22 @@ class SentencePiece final : public Vocabulary {
   }
 
   sentencepiece::SentencePieceProcessor processor_;
+  std::optional<Segmenter> segmenter_;
 };
 
-class Sentences final : public sentencepiece::SentenceIterator {
+/// Frees each line once the trainer has its copy.
+class SampleIterator final : public sentencepiece::SentenceIterator {
  public:
-  explicit Sentences(const std::vector<std::string_view>& lines) : lines_(lines) {}
+  explicit SampleIterator(std::vector<std::string>& lines) : lines_(lines) {}
 
   bool done() const override { return next_ == lines_.size(); }
-  void Next() override { ++next_; }
-  const std::string& value() const override { return current_ = lines_[next_]; }
+  void Next() override { std::string().swap(lines_[next_++]); }
+  const std::string& value() const override { return lines_[next_]; }
   sentencepiece::util::Status status() const override { return {}; }
 
  private:
-  const std::vector<std::string_view>& lines_;
+  std::vector<std::string>& lines_;
   size_t next_ = 0;
-  mutable std::string current_;
 };
 
 }  // namespace
@@ -68,27 +87,32 @@ std::shared_ptr<const Vocabulary> loadSentencePiece(const std::string& path) {
   return std::make_shared<SentencePiece>(path);
 }
 
-std::string trainSentencePiece(const std::string& path, std::vector<std::string_view> lines,
-                               const VocabularyRecipe& recipe) {
-  std::erase_if(lines, [](std::string_view line) { return line.empty() || line.size() >= kMaxTrainingLineBytes; });
-  if (recipe.sentencePieceLines > 0 && std::ssize(lines) > recipe.sentencePieceLines) {
-    shuffle(lines, random::key(random::Purpose::VocabularySample, recipe.seed));
-    lines.resize(recipe.sentencePieceLines);
+void SentencePieceTrainer::add(std::string_view line) {
+  if (line.empty() || line.size() >= kMaxTrainingLineBytes) return;
+  ++seen_;
+  if (recipe_.sentencePieceLines == 0 || std::ssize(sample_) < recipe_.sentencePieceLines) {
+    sample_.emplace_back(line);
+  } else if (const uint64_t place = random::key(random::Purpose::VocabularySample, recipe_.seed, seen_) % seen_;
+             place < sample_.size()) {
+    sample_[place] = std::string(line);
   }
+}
+
+std::string SentencePieceTrainer::train(const std::string& path) {
   std::unordered_map<std::string, std::string> arguments{
       {"minloglevel", "2"},
       {"bos_id", "-1"},
       {"eos_id", "0"},
       {"unk_id", "1"},
-      {"vocab_size", std::to_string(recipe.size > 0 ? recipe.size : kDefaultPieces)},
+      {"vocab_size", std::to_string(recipe_.size > 0 ? recipe_.size : kDefaultPieces)},
       {"max_sentence_length", std::to_string(kMaxTrainingLineBytes)}};
-  for (std::string_view option : splitAt(recipe.sentencePieceOptions, " ")) {
+  for (std::string_view option : splitAt(recipe_.sentencePieceOptions, " ")) {
     if (option.starts_with("--")) option.remove_prefix(2);
     const size_t equals = option.find('=');
     arguments[std::string(option.substr(0, equals))] =
         equals == std::string_view::npos ? "" : option.substr(equals + 1);
   }
-  Sentences sentences(lines);
+  SampleIterator sentences(sample_);
   std::string model;
   const auto status = sentencepiece::SentencePieceTrainer::Train(arguments, &sentences, &model);
   // The library's message starts with its own source line and the condition that failed, in brackets.

@@ -2,45 +2,24 @@
 
 #include <atomic>
 #include <future>
+#include <memory>
 #include <optional>
+#include <thread>
 
-#include "data/batch.h"
-#include "data/corpus.h"
+#include "data/block_maker.h"
 #include "data/growing_vocabulary.h"
 
 namespace verso {
 
-enum class Shuffle { Nothing, Batches, Data };
-
-struct TrainingDataSettings {
-  BatchingSettings batching;
-  Shuffle shuffle = Shuffle::Data;
-  bool crop = false;  ///< Otherwise an example with too long a sentence is dropped.
-};
-
-/// Where a run stands in its data. Every order is a function of the seed and this, so a resume replays nothing.
-struct DataPosition {
-  int64_t epoch = 1;
-  int64_t blockStart = 0;    ///< Lines of this epoch's order before the current block,
-  int64_t dropped = 0;       ///< and how many of them were too long.
-  int64_t batchesTaken = 0;  ///< From the current block.
-
-  /// Calls visit(name, field) for what a checkpoint holds. A field that an earlier release lacked keeps its default.
-  template <class Position, class Visit>
-  static void visitNumbers(Position& position, const Visit& visit) {
-    visit("data:epoch", position.epoch);
-    visit("data:block-start", position.blockStart);
-    visit("data:dropped", position.dropped);
-    visit("data:batches-taken", position.batchesTaken);
-  }
-
-  void restartEpoch() { *this = {epoch}; }
-};
-
 /// The batches of every epoch in turn. The next block is tokenised and sorted on other threads while one is in use.
+/// With several processes, all make the same calls, the constructor and the destructor included, and get the same
+/// results.
 class TrainingBatches {
  public:
-  TrainingBatches(Corpus corpus, Tokenizer tokenizer, const TrainingDataSettings& settings);
+  /// Process 0 has the `corpus`, unless the text comes from standard input.
+  TrainingBatches(std::optional<ChunkedCorpus> corpus, Tokenizer tokenizer, const TrainingDataSettings& settings,
+                  Peers& processes, const std::atomic<bool>& interrupted);
+  /// During an exception it does not wait for the other processes, so a thread may stay inside their allGather.
   ~TrainingBatches();
 
   /// Of everything that gives a position its meaning.
@@ -50,14 +29,14 @@ class TrainingBatches {
   void start(uint64_t seed, const DataPosition& position);
 
   /// The batch for the update that follows `updates` others, which had `labels` labels. Nothing marks the end of an
-  /// epoch, and `position` is then at the start of the next; or else a signal has ended the wait for a stream.
+  /// epoch, and `position` is then at the start of the next; or else a signal has ended the wait for data, for good.
   std::optional<Batch> next(int64_t updates = 0, int64_t labels = 0);
 
   /// Whether the data was a stream that has ended, so that no epoch follows.
   bool hasEnded() const { return ended_; }
 
   const DataPosition& position() const { return position_; }
-  int64_t droppedInLastEpoch() const { return droppedInLastEpoch_; }
+  const SkipCounts& skippedInLastEpoch() const { return skippedInLastEpoch_; }
   /// Logs what the epoch that has just ended left out.
   void logEpoch() const;
 
@@ -65,29 +44,31 @@ class TrainingBatches {
   Tokens grow(GrowingVocabulary& vocabulary, Batch& batch, int64_t update) const;
 
  private:
-  struct Block {
-    std::vector<Batch> batches;
-    DataPosition following;
-    int64_t droppedInEpoch = 0;
+  /// What all processes know of the corpus. A stream has neither.
+  struct Summary {
+    int64_t size = 0;
+    int64_t checksum = 0;
   };
 
-  Block prepare(DataPosition start);
+  const TrainingDataSettings& settings() const { return maker_->settings(); }
+  bool isStream() const { return settings().text.source.readsStandardInput(); }
+  void adoptFit();
+  DataPosition after(const Block& block) const;
   void prefetch(const DataPosition& start);
+  bool takeBlock();
+  Batch takeBatch(int64_t updates, int64_t labels);
+  double warmUpFraction(int64_t updates, int64_t labels) const;
 
-  Corpus corpus_;
-  Tokenizer tokenizer_;
-  TrainingDataSettings settings_;
+  Summary corpus_;
   uint64_t seed_ = 0;
   DataPosition position_;
-  int64_t droppedInLastEpoch_ = 0;
+  SkipCounts skippedInLastEpoch_, noticesLogged_;
   std::optional<Block> current_;
   bool ended_ = false;
 
-  // These belong to the thread that prepares a block.
-  std::vector<int64_t> order_;
-  int64_t orderEpoch_ = 0;
-  std::atomic<bool> stopping_ = false;
-  std::future<Block> upcoming_;  ///< Last, so that its thread ends before the rest is destroyed.
+  std::shared_ptr<BlockMaker> maker_;  ///< Shared with the thread, which may outlive this.
+  std::future<std::optional<Block>> upcoming_;
+  std::thread thread_;
 };
 
 }  // namespace verso

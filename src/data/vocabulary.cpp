@@ -4,6 +4,7 @@
 #include "common/files.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/utf8.h"
 #include "data/sentencepiece_vocabulary.h"
 #include "data/word_vocabulary.h"
 
@@ -16,24 +17,46 @@ WordFormat wordFormatOf(const std::string& path) {
   return extension == ".yml" || extension == ".yaml" ? WordFormat::Yaml : WordFormat::Lines;
 }
 
+}  // namespace
+
+std::string joinTokens(const Vocabulary& vocabulary, std::span<const TokenId> tokens) {
+  std::string text;
+  for (const TokenId id : tokens) text.append(text.empty() ? "" : " ").append(vocabulary.token(id));
+  return text;
+}
+
 bool isSentencePiece(const std::string& path) {
   const std::string extension = extensionOf(path);
   require(extension != ".fsv" && extension != ".fm", "{}: factored vocabularies are not supported", path);
   return extension == ".spm";
 }
 
-}  // namespace
-
 std::shared_ptr<const Vocabulary> loadVocabulary(const std::string& path, int size) {
   return isSentencePiece(path) ? loadSentencePiece(path) : loadWordVocabulary(path, wordFormatOf(path), size);
 }
 
-void buildVocabulary(const std::string& path, std::vector<std::string_view> lines, const VocabularyRecipe& recipe) {
-  log::info("[data] Creating vocabulary {} from {} lines", path, withCommas(std::ssize(lines)));
-  if (isSentencePiece(path)) return replaceFile(path, trainSentencePiece(path, std::move(lines), recipe));
+void buildVocabularyFrom(const std::string& path, const std::function<void(const LineVisitor&)>& visitLines,
+                         const VocabularyRecipe& recipe) {
+  const bool hasPieces = isSentencePiece(path);
+  SentencePieceTrainer sample(recipe);
   WordCounts counts;
-  for (const std::string_view line : lines) counts.add(line);
-  replaceFile(path, counts.toVocabulary(wordFormatOf(path), recipe.size));
+  int64_t lines = 0;
+  visitLines([&](std::string_view line) {
+    if (!utf8::isText(line)) return;
+    ++lines;
+    hasPieces ? sample.add(line) : counts.add(line);
+  });
+  require(lines > 0, "cannot build {}: no line of its training text is UTF-8 with the right number of columns", path);
+  log::info("[data] Creating vocabulary {} from {} lines", path, withCommas(lines));
+  replaceFile(path, hasPieces ? sample.train(path) : counts.toVocabulary(wordFormatOf(path), recipe.size));
+}
+
+void buildVocabulary(const std::string& path, const std::vector<std::string_view>& lines,
+                     const VocabularyRecipe& recipe) {
+  const auto visitLines = [&](const LineVisitor& visit) {
+    for (const std::string_view line : lines) visit(line);
+  };
+  buildVocabularyFrom(path, visitLines, recipe);
 }
 
 }  // namespace verso

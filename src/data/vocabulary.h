@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -14,6 +15,12 @@ using Tokens = std::vector<TokenId>;
 
 constexpr int kMaxVocabulary = 1 << 24;
 constexpr size_t kMaxVocabularyBytes = 256 << 20;
+
+/// Asks for a random segmentation into subwords, which depends on the text and these alone.
+struct Sampling {
+  float alpha = 0;  ///< 0 is off. A unigram model raises probabilities to this power; BPE drops merges at this rate.
+  uint64_t key = 0;
+};
 
 /// Turns text into token ids and back. It is safe to use from several threads.
 class Vocabulary {
@@ -30,7 +37,21 @@ class Vocabulary {
 
   /// Empty for an id that has no token.
   virtual std::string_view token(TokenId id) const = 0;
+
+  // These matter only where text is not split at its spaces.
+
+  /// For text that is tokens with spaces between.
+  virtual Tokens encodePieces(std::string_view text) const { return encode(text); }
+  virtual bool canSample() const { return false; }
+  virtual Tokens sample(std::string_view text, const Sampling& /*sampling*/) const { return encode(text); }
+  /// How much of a text the token covers, in a unit whose sum is the same for every segmentation.
+  virtual size_t width(TokenId /*id*/) const { return 1; }
 };
+
+/// The tokens with spaces between.
+std::string joinTokens(const Vocabulary& vocabulary, std::span<const TokenId> tokens);
+
+bool isSentencePiece(const std::string& path);
 
 /// One for each stream of text, the target last.
 using Vocabularies = std::vector<std::shared_ptr<const Vocabulary>>;
@@ -46,7 +67,13 @@ struct VocabularyRecipe {
   uint64_t seed = 0;
 };
 
-/// Makes a vocabulary from lines of text and saves it in the kind that the extension of `path` names.
-void buildVocabulary(const std::string& path, std::vector<std::string_view> lines, const VocabularyRecipe& recipe);
+using LineVisitor = std::function<void(std::string_view)>;
+
+/// Makes a vocabulary from the lines that `visitLines` shows it, and saves it in the kind that the extension of `path`
+/// names. It holds only the words' counts, or a sample of the lines, and leaves out lines that are not UTF-8.
+void buildVocabularyFrom(const std::string& path, const std::function<void(const LineVisitor&)>& visitLines,
+                         const VocabularyRecipe& recipe);
+void buildVocabulary(const std::string& path, const std::vector<std::string_view>& lines,
+                     const VocabularyRecipe& recipe);
 
 }  // namespace verso

@@ -1,8 +1,13 @@
 #include "data/word_vocabulary.h"
 
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <charconv>
+#include <optional>
+#include <sstream>
+#include <utility>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -16,22 +21,69 @@ const std::string kUnknown = "<unk>";
 
 using Ids = std::unordered_map<std::string, TokenId>;
 
+/// Takes the pairs as the parser meets them, since a tree of them would take several times the memory.
+class MapReader final : public YAML::EventHandler {
+ public:
+  MapReader(const std::string& text, const std::string& path, Ids& ids) : text_(text), path_(path), ids_(ids) {}
+
+  void requireMap(bool isMap) const {
+    require(isMap, "{} is not a vocabulary: each line should read 'token: id'", path_);
+  }
+
+  void OnMapStart(const YAML::Mark& where, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {
+    if (std::exchange(inMap_, true)) refuse(where);
+  }
+  void OnScalar(const YAML::Mark& where, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& value) override {
+    requireMap(inMap_);
+    if (!token_) {
+      token_ = value;
+      line_ = where.line + 1;
+      return;
+    }
+    TokenId id = -1;
+    const char* end = value.data() + value.size();
+    if (std::from_chars(value.data(), end, id).ptr != end || id < 0 || id >= kMaxVocabulary) refuse(where);
+    ids_.emplace(std::move(*token_), id);
+    token_.reset();
+  }
+  // YAML reads the words null, Null, NULL and ~ as no value at all, so their spelling comes from the text.
+  void OnNull(const YAML::Mark& where, YAML::anchor_t anchor) override {
+    const size_t start = std::min<size_t>(where.pos, text_.size());
+    OnScalar(where, "", anchor, token_ ? "" : text_.substr(start, text_.find_first_of(" :\n", start) - start));
+  }
+  void OnAlias(const YAML::Mark& where, YAML::anchor_t /*anchor*/) override { refuse(where); }
+  void OnSequenceStart(const YAML::Mark& where, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                       YAML::EmitterStyle::value /*style*/) override {
+    refuse(where);
+  }
+  void OnDocumentStart(const YAML::Mark& /*where*/) override {}
+  void OnDocumentEnd() override {}
+  void OnSequenceEnd() override {}
+  void OnMapEnd() override {}
+
+ private:
+  [[noreturn]] void refuse(const YAML::Mark& where) const {
+    requireMap(inMap_);
+    require(token_.has_value(), "{}, line {}: put this token in double quotes", path_, where.line + 1);
+    throw Error("{}, line {}: the id must be a number from 0 to {}", path_, line_, kMaxVocabulary - 1);
+  }
+
+  const std::string& text_;
+  const std::string& path_;
+  Ids& ids_;
+  bool inMap_ = false;
+  std::optional<std::string> token_;  ///< That awaits its id.
+  int line_ = 0;
+};
+
 Ids parseMap(const std::string& text, const std::string& path) {
   Ids ids;
   try {
-    const YAML::Node map = YAML::Load(text);
-    require(map.IsMap(), "{} is not a vocabulary: each line should read 'token: id'", path);
-    for (const auto& entry : map) {
-      const YAML::Mark where = entry.first.Mark();
-      // YAML reads the words null, Null, NULL and ~ as no value at all, so their spelling comes from the text.
-      const std::string token = entry.first.IsNull()
-                                    ? text.substr(where.pos, text.find_first_of(" :", where.pos) - where.pos)
-                                    : entry.first.Scalar();
-      const auto id = entry.second.as<TokenId>(-1);
-      require(id >= 0 && id < kMaxVocabulary, "{}, line {}: the id must be a number from 0 to {}", path, where.line + 1,
-              kMaxVocabulary - 1);
-      ids.emplace(token, id);
-    }
+    std::istringstream stream(text);
+    MapReader reader(text, path, ids);
+    reader.requireMap(YAML::Parser(stream).HandleNextDocument(reader));
   } catch (const YAML::Exception& failure) {
     throw Error("{}, line {}: {}", path, failure.mark.line + 1, failure.msg);
   }
@@ -49,34 +101,42 @@ Ids parseMap(const std::string& text, const std::string& path) {
 
 Ids readLines(const std::string& path) {
   Ids ids;
+  size_t bytes = 0;
   LineReader reader(path);
   for (std::string line; reader.next(line);) {
     if (line.empty()) continue;
     require(std::ssize(ids) == reader.linesRead() - 1, "{}, line {}: a vocabulary cannot have an empty line", path,
             ids.size() + 1);
     require(ids.emplace(line, ids.size()).second, "{}, line {}: this token is listed twice", path, reader.linesRead());
+    bytes += line.size() + 1;
+    require(ids.size() <= kMaxVocabulary && bytes <= kMaxVocabularyBytes,
+            "{} has more than {} tokens or {} MB; is it the right file?", path, kMaxVocabulary,
+            kMaxVocabularyBytes >> 20);
   }
   return ids;
 }
 
 class WordVocabulary final : public Vocabulary {
  public:
-  WordVocabulary(const std::string& path, Ids ids, int size) : ids_(std::move(ids)), tokens_(size) {
+  WordVocabulary(const std::string& path, Ids ids, int size) : ids_(std::move(ids)), size_(size) {
     if (size > 0) std::erase_if(ids_, [&](const auto& entry) { return entry.second >= size; });
     for (const auto& [token, id] : ids_) {
-      if (id >= std::ssize(tokens_)) tokens_.resize(id + 1);
+      size_ = std::max(size_, id + 1);
       tokens_[id] = token;
     }
     require(ids_.contains(kEnd) && ids_.contains(kUnknown), "{} must have the tokens {} and {}", path, kEnd, kUnknown);
     endId_ = ids_[kEnd];
     unknownId_ = ids_[kUnknown];
-    ids_.erase(kEnd);  // Text that spells it must not end a sentence.
+    ids_[kEnd] = unknownId_;  // Text that spells it must not end a sentence.
   }
 
-  int size() const override { return static_cast<int>(tokens_.size()); }
+  int size() const override { return size_; }
   TokenId endId() const override { return endId_; }
   TokenId unknownId() const override { return unknownId_; }
-  std::string_view token(TokenId id) const override { return tokens_[id]; }
+  std::string_view token(TokenId id) const override {
+    const auto found = tokens_.find(id);
+    return found != tokens_.end() ? found->second : std::string_view();
+  }
 
   Tokens encode(std::string_view text) const override {
     Tokens tokens;
@@ -87,11 +147,12 @@ class WordVocabulary final : public Vocabulary {
     return tokens;
   }
 
-  std::string decode(std::span<const TokenId> tokens) const override { return joinWords(*this, tokens); }
+  std::string decode(std::span<const TokenId> tokens) const override { return joinTokens(*this, tokens); }
 
  private:
   Ids ids_;
-  std::vector<std::string> tokens_;
+  std::unordered_map<TokenId, std::string_view> tokens_;  ///< Not a list, since ids may have large gaps.
+  int size_;
   TokenId endId_ = 0;
   TokenId unknownId_ = 0;
 };
@@ -108,7 +169,7 @@ std::shared_ptr<const Vocabulary> parseWordVocabulary(const std::string& yaml, c
 }
 
 void WordCounts::add(std::string_view line) {
-  for (const std::string_view word : splitAt(line, " ")) {
+  for (const std::string_view word : splitAt(withoutByteOrderMark(line), " ")) {
     if (word != kEnd && word != kUnknown) ++counts_[std::string(word)];
   }
 }
@@ -116,18 +177,15 @@ void WordCounts::add(std::string_view line) {
 std::string WordCounts::toVocabulary(WordFormat format, int size) const {
   std::vector<std::pair<int64_t, std::string_view>> ranked;
   ranked.reserve(counts_.size());
-  for (const auto& [word, count] : counts_) ranked.emplace_back(-count, word);
+  for (const auto& [word, count] : counts_) {
+    // At the end of a line, a carriage return would be read as part of the line end.
+    if (format != WordFormat::Lines || !word.ends_with('\r')) ranked.emplace_back(-count, word);
+  }
   std::sort(ranked.begin(), ranked.end());
   std::vector<std::string> tokens{kEnd, kUnknown};
-  for (size_t i = 0; i < ranked.size() && (size == 0 || std::ssize(tokens) < size); ++i)
+  for (size_t i = 0; i < ranked.size() && std::ssize(tokens) < (size > 0 ? size : kMaxVocabulary); ++i)
     tokens.emplace_back(ranked[i].second);
   return wordVocabularyText(tokens, format);
-}
-
-std::string joinWords(const Vocabulary& vocabulary, std::span<const TokenId> tokens) {
-  std::string text;
-  for (const TokenId id : tokens) text.append(text.empty() ? "" : " ").append(vocabulary.token(id));
-  return text;
 }
 
 std::string wordVocabularyText(const std::vector<std::string>& tokens, WordFormat format) {

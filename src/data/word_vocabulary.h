@@ -16,8 +16,6 @@ std::shared_ptr<const Vocabulary> parseWordVocabulary(const std::string& yaml, c
 /// The text of a vocabulary file, from the token of each id. An empty token is an unused id.
 std::string wordVocabularyText(const std::vector<std::string>& tokens, WordFormat format);
 
-std::string joinWords(const Vocabulary& vocabulary, std::span<const TokenId> tokens);
-
 class WordCounts {
  public:
   void add(std::string_view line);

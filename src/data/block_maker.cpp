@@ -1,0 +1,124 @@
+#include "data/block_maker.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "data/bytes.h"
+#include "data/parts.h"
+#include "data/shuffle.h"
+
+namespace verso {
+namespace {
+
+/// Lines tokenised between two looks at whether the run is ending.
+constexpr int64_t kLinesAtATime = 1 << 15;
+/// A stream may never end, so this many lines without a usable one count as all.
+constexpr int64_t kHopelessLines = 100000;
+/// Leaves room in 32-bit offsets for one more round of lines.
+constexpr size_t kMaxBlockTokens = std::numeric_limits<int32_t>::max() / 2;
+
+}  // namespace
+
+BlockMaker::BlockMaker(std::unique_ptr<RecordSource> source, Tokenizer tokenizer, TrainingDataSettings settings,
+                       Peers& processes, const std::atomic<bool>& interrupted)
+    : source_(std::move(source)),
+      tokenizer_(std::move(tokenizer)),
+      settings_(std::move(settings)),
+      isStream_(settings_.text.source.readsStandardInput()),
+      exchange_(processes, interrupted) {}
+
+/// Moves the position past the records.
+std::optional<Records> BlockMaker::read(uint64_t seed, DataPosition& position, int64_t count) {
+  const auto messages = exchange_.round(
+      [&] { return source_ ? bytes::pack(source_->read(seed, position, std::min(count, kLinesAtATime))) : ""; });
+  if (!messages) return std::nullopt;
+  auto records = bytes::unpack<Records>(messages->front());
+  position.blockStart += records.size();
+  if (isStream_) {
+    streamed_ += records.size();
+    position.streamChecksum = checksumOf(records.text, position.streamChecksum);
+  }
+  return records;
+}
+
+/// Brings a stream to where a resumed run had read it to.
+bool BlockMaker::passOver(uint64_t seed, const DataPosition& start, Block& block) {
+  DataPosition passed;
+  while (streamed_ < start.blockStart) {
+    const std::optional<Records> records = read(seed, passed, start.blockStart - streamed_);
+    if (!records) return false;
+    require(!records->areLast,
+            "standard input ended after {} lines, but the checkpoint had reached line {}; pass --no-restore-corpus to "
+            "train on it from its start",
+            streamed_, start.blockStart);
+  }
+  block.streamDiffers = passed.streamChecksum != start.streamChecksum;
+  return true;
+}
+
+bool BlockMaker::encode(uint64_t seed, const Records& records, Block& block) {
+  const auto messages = exchange_.round([&] {
+    std::vector<Record> own;
+    const auto boundary = [&](int process) { return records.size() * process / exchange_.count(); };
+    for (int64_t i = boundary(exchange_.index()); i < boundary(exchange_.index() + 1); ++i) own.push_back(records[i]);
+    return bytes::pack(inParts(own.size(), tokenizer_.threads, [&](size_t first, size_t end) {
+      return SentenceEncoder(settings_.text, tokenizer_, seed, block.end)
+          .encode(std::span(own).subspan(first, end - first));
+    }));
+  });
+  if (!messages) return false;
+  for (const std::string& message : *messages) {
+    for (EncodedRecords& part : bytes::unpack<std::vector<EncodedRecords>>(message)) {
+      for (int64_t i = 0; i < part.sentences.size(); ++i) block.records.sentences.add(part.sentences, i);
+      for (Notice& notice : part.notices) block.records.note(std::move(notice));
+      for (size_t i = 0; i < part.skipped.counts.size(); ++i) block.end.skipped.counts[i] += part.skipped.counts[i];
+    }
+  }
+  for (const Sentences& stream : block.records.sentences.streams) {
+    require<UsageError>(stream.tokens.size() <= kMaxBlockTokens,
+                        "mini-batch times maxi-batch sentences have more than {} tokens; lower maxi-batch",
+                        withCommas(kMaxBlockTokens));
+  }
+  return true;
+}
+
+void BlockMaker::requireSomeKept(const Block& block) const {
+  const DataPosition& end = block.end;
+  const int64_t skipped =
+      std::accumulate(end.skipped.counts.begin(), end.skipped.counts.end(), -end.skipped[Skip::WarmUp]);
+  if (skipped < end.blockStart || !(block.endsEpoch || (isStream_ && skipped >= kHopelessLines))) return;
+
+  const std::string& path = settings_.text.source.paths.front();
+  require(skipped > 0, "{} is empty", path);
+  const std::string lines = fmt::format("{} {} lines of {}", block.endsEpoch ? "all" : "the first", skipped, path);
+  require(!block.records.notices.empty(), "{} exceed max-length {}; raise it, or set max-length-crop", lines,
+          tokenizer_.maxLength);
+  throw Error("{} are unusable, such as {}", lines, block.records.notices.front().message);
+}
+
+std::optional<Block> BlockMaker::make(uint64_t seed, const DataPosition& start) {
+  Block block{.end = start};
+  block.end.batchesTaken = 0;
+  if (isStream_ && streamed_ < start.blockStart && !passOver(seed, start, block)) return std::nullopt;
+
+  const Batch& sentences = block.records.sentences;
+  BatchingSettings batching = settings_.batching;
+  while (sentences.size() < batching.blockSize() && !block.endsEpoch) {
+    const std::optional<Records> records = read(seed, block.end, batching.blockSize() - sentences.size());
+    if (!records || (records->size() > 0 && !encode(seed, *records, block))) return std::nullopt;
+    block.endsEpoch = records->areLast;
+    requireSomeKept(block);
+  }
+
+  batching.tokenBudget = start.fittedTokens;
+  block.batches = planBatches(sentences.size(), sentences.streams.size(), batching,
+                              [&](int64_t i, size_t stream) { return sentences.streams[stream][i].size(); });
+  if (settings_.shuffle != Shuffle::Nothing)
+    shuffle(block.batches, random::key(random::Purpose::BatchOrder, seed, start.epoch, start.blockStart));
+  return block;
+}
+
+}  // namespace verso

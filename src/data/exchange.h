@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "common/peers.h"
+
+namespace verso {
+
+/// Runs `work` in process 0 while the others wait, and gives all of them its result, or its failure.
+std::string onFirstProcess(Peers& processes, const std::function<std::string()>& work);
+
+/// Lets the data threads of all processes work in rounds, and stop or fail in the same one.
+class Exchange {
+ public:
+  Exchange(Peers& processes, const std::atomic<bool>& interrupted)
+      : processes_(processes), index_(processes.index()), count_(processes.count()), interrupted_(interrupted) {}
+
+  int index() const { return index_; }
+  int count() const { return count_; }
+
+  /// Gives every process what `work` returns in each. If it throws in one, this throws in all. If one has been stopped
+  /// or interrupted, all get nothing.
+  std::optional<std::vector<std::string>> round(const std::function<std::string()>& work);
+
+  // Other threads call these.
+  void stop() { stopped_ = true; }
+  /// Stops without telling the others, and touches neither the processes nor the flag again. Returns whether a round
+  /// is waiting for them, which it may do for ever.
+  bool abandon();
+
+ private:
+  Peers& processes_;
+  int index_, count_;
+  const std::atomic<bool>& interrupted_;
+  std::atomic<bool> stopped_ = false;
+  std::mutex mutex_;
+  bool abandoned_ = false;
+  bool waiting_ = false;
+};
+
+}  // namespace verso

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace verso {
+
+/// What segmenting needs of a SentencePiece model. The library's installed headers do not show it.
+struct PieceModel {
+  // The numbers are those of the file.
+  enum class Algorithm { Unigram = 1, BytePairs = 2 };
+  enum class Kind { Normal = 1, Unknown, Control, UserDefined, Unused, Byte };
+
+  struct Piece {
+    std::string text;
+    float score = 0;
+    Kind kind = Kind::Normal;
+  };
+
+  std::vector<Piece> pieces;
+  Algorithm algorithm = Algorithm::Unigram;
+  bool fallsBackToBytes = false;
+  bool spaceIsSuffix = false;
+  bool addsSpace = true;
+  bool removesExtraSpaces = true;
+  bool escapesSpaces = true;
+  std::string rules;  ///< Of normalisation: a trie's size in 32 bits, the trie, and the replacements that it points to.
+
+  /// From the protocol buffer.
+  static PieceModel parse(std::string_view message);
+
+  struct Replacement {
+    std::string_view text;
+    size_t replaced = 0;  ///< Bytes; 0 if no rule applies.
+  };
+  /// By the longest rule for the start of `text`.
+  Replacement replacementFor(std::string_view text) const;
+};
+
+}  // namespace verso
