@@ -11,7 +11,7 @@ namespace {
 using Value = ops::Loop::Value;
 
 std::string numbered(const char* name, int number) {
-  return name + std::to_string(number);
+  return std::string(name).append(std::to_string(number));
 }
 
 /// A layer's `count` cells, of which only the first has an input.
