@@ -1,7 +1,9 @@
 #include "cli/inference.h"
 
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
+#include <numeric>
 
 #include "cli/data_options.h"
 #include "cli/model_options.h"
@@ -12,97 +14,119 @@
 namespace verso::cli {
 namespace {
 
+/// One model of an ensemble, with options of its own.
+struct Member {
+  Member(Config given, std::string_view option, const std::string& path)
+      : config(std::move(given)),
+        file(checkedPath(config, option, path)),
+        architecture(config, &file, config.command() != kScore || !config.flag("no-reload")) {}
+
+  static const std::string& checkedPath(Config& config, std::string_view option, const std::string& path) {
+    config.set(std::string(option), {path}, config.origin(option));
+    requireReadable(modelPath(config, option));
+    return path;
+  }
+
+  size_t sources() const { return textStreams(config) - 1; }
+
+  Config config;
+  NpzReader file;
+  Architecture architecture;
+  Vocabularies vocabularies;
+};
+
+/// A member with fewer sources than `widest` takes the first of them.
+void loadVocabulariesLike(const Member& widest, Member& member) {
+  Values paths = widest.config.list("vocabs");
+  paths.erase(paths.begin() + static_cast<int64_t>(member.sources()), paths.end() - 1);
+  member.config.set("vocabs", paths, member.config.origin("vocabs"));
+  member.vocabularies = member.architecture.loadVocabularies();
+
+  for (size_t stream = 0; stream < paths.size(); ++stream) {
+    const int own = member.vocabularies[stream]->size();
+    const int shared = widest.vocabularies[stream < member.sources() ? stream : widest.sources()]->size();
+    require(own == shared, "{} has {} tokens of {}, but {} has {}; an ensemble needs the same vocabularies",
+            member.file.path(), own, paths[stream], widest.file.path(), shared);
+  }
+  require(member.config.flag("right-left") == widest.config.flag("right-left"),
+          "only one of {} and {} is right-left; an ensemble needs one direction", widest.file.path(),
+          member.file.path());
+}
+
 /// Finds files of unequal length before any output is written. Pipes can be read only once, so they are left alone.
-void compareLengths(const Values& paths) {
+void compareLengths(const TextSource& source) {
   const auto isFile = [](const std::string& path) {
     return !LineReader::isStandardInput(path) && std::filesystem::is_regular_file(path);
   };
-  if (paths.size() < 2 || !std::all_of(paths.begin(), paths.end(), isFile)) return;
-  ParallelReader reader({paths});
+  if (source.paths.size() < 2 || !std::all_of(source.paths.begin(), source.paths.end(), isFile)) return;
+  ParallelReader reader(source);
   for (std::vector<std::string> lines; reader.next(lines);) {
   }
 }
 
 }  // namespace
 
-Inference::Inference(Config& config, const std::string& modelPath, Values inputs)
-    : config_(config), inputs_(std::move(inputs)), device_(std::move(openDevices(config).front())) {
-  requireReadable(modelPath);
-  const NpzReader file(modelPath);
-  const bool usesStoredOptions = config.command() != kScore || !config.flag("no-reload");
-  Architecture architecture(config, &file, usesStoredOptions);
-  vocabularies_ = architecture.loadVocabularies();
-  compareLengths(inputs_);
-  reader_.emplace(TextSource{inputs_});
+Inference::Inference(Config& config, std::string_view option)
+    : config_(config), modelPaths_(config.list(option)), stations_(config) {
+  require<UsageError>(!modelPaths_.empty(), "{} needs a model file", config.mention(option));
+  std::deque<Member> members;
+  for (const std::string& path : modelPaths_) members.emplace_back(config, option, path);
+  Member& widest = *std::max_element(members.begin(), members.end(),
+                                     [](const Member& a, const Member& b) { return a.sources() < b.sources(); });
+  require<UsageError>(widest.sources() > 0 || config.text("alignment").empty(),
+                      "{} needs a model with a source, but {} is a language model", config.mention("alignment"),
+                      widest.file.path());
+  vocabularies_ = widest.vocabularies = widest.architecture.loadVocabularies();
+  Config merged = widest.config;
+  merged.set(std::string(option), modelPaths_, config.origin(option));
+  config = merged;
 
-  model_ = createModel(architecture.settings());
-  model_->parameters().allocate(*device_.backend, device_.workingType);
-  model_->parameters().load(file);
-
-  requireOtherFile(config, "output", {inputs_, config.list("vocabs"), {modelPath}});
-  output_.emplace(config.text("output"));
+  bool hasAlignments = false;
+  for (Member& member : members) {
+    if (&member != &widest) loadVocabulariesLike(widest, member);
+    if (hasAlignments || member.sources() == 0) member.config.reset("alignment");
+    hasAlignments = hasAlignments || member.sources() > 0;
+    stations_.load(member.architecture.settings(), member.file);
+  }
 }
 
-std::vector<Example> Inference::readBlock(int64_t size) {
-  const int64_t firstLine = reader_->linesRead();
-  std::vector<std::vector<std::string>> texts;
-  std::vector<int64_t> lines;
-  for (std::vector<std::string> line; std::ssize(texts) < size && reader_->next(line);) {
-    lines.push_back(firstLine + std::ssize(texts));
-    texts.push_back(line);
-  }
-  const Tokenizer tokenizer = tokenizerFor(
-      config_, {vocabularies_.begin(), vocabularies_.begin() + std::ssize(inputs_)}, config_.integer("max-length"));
-  std::vector<Example> examples = tokenizer.encode(
-      lines, [&](int64_t line, size_t stream) -> std::string_view { return texts[line - firstLine][stream]; });
-  for (const Example& example : examples) {
-    if (!example.cropped || config_.flag("max-length-crop")) continue;
-    log::warn("{}, line {}: cropped to max-length {}", inputs_[0], example.line + 1, tokenizer.maxLength);
-  }
-  return examples;
+void Inference::readFrom(const TextSource& source) {
+  compareLengths(source);
+  reader_.emplace(source);
+  readFrom(
+      source.paths, [this](LineTexts& line) { return reader_->next(line); }, [this] { return reader_->wouldWait(); });
 }
 
-void Inference::run(const std::function<std::vector<std::string>(Graph&, const Batch&)>& process,
-                    const std::function<void(int64_t, const std::string&)>& emit) {
-  log::info("Running on {}, in {}", device_.backend->describe(), nameOf(device_.workingType));
-  Graph graph(*device_.backend, device_.workingType);
+void Inference::readFrom(const Values& paths, std::function<bool(LineTexts&)> read, std::function<bool()> wouldWait) {
+  inputPaths_ = paths;
+  stream_.read = std::move(read);
+  stream_.wouldWait = std::move(wouldWait);
+}
+
+void Inference::run(Vocabularies streams, std::function<std::vector<Answer>(Station&, const Batch&)> process,
+                    std::function<void(int64_t, const Answer&)> emit) {
+  requireOtherFile(config_, "output", {inputPaths_, config_.list("vocabs"), modelPaths_});
+  std::signal(SIGPIPE, SIG_IGN);  // A closed pipe is then a failed write, with a message.
+  output_.emplace(config_.text("output"));
+
   const BatchingSettings batching = batchingSettings(config_);
-  while (true) {
-    const int64_t firstLine = reader_->linesRead();
-    std::vector<Example> block = readBlock(batching.blockSize());
-    if (block.empty()) return;
-
-    std::vector<std::string> texts(block.size());
-    for (const Batch& batch : makeBatches(std::move(block), batching)) {
-      std::vector<std::string> results = process(graph, batch);
-      for (int64_t i = 0; i < batch.size(); ++i) texts[batch.lines[i] - firstLine] = std::move(results[i]);
+  const Tokenizer tokenizer = tokenizerFor(config_, std::move(streams), config_.integer("max-length"));
+  stream_.blockSize = batching.blockSize();
+  stream_.makeBatches = [&](int64_t firstLine, const std::vector<LineTexts>& block) {
+    std::vector<int64_t> lines(block.size());
+    std::iota(lines.begin(), lines.end(), firstLine);
+    std::vector<Example> examples = tokenizer.encode(
+        lines, [&](int64_t line, size_t stream) -> std::string_view { return block[line - firstLine][stream]; });
+    for (const Example& example : examples) {
+      if (!example.cropped || config_.flag("max-length-crop")) continue;
+      log::warn("{}, line {}: cropped to max-length {}", inputPaths_[0], example.line + 1, tokenizer.maxLength);
     }
-    for (int64_t i = 0; i < std::ssize(texts); ++i) emit(firstLine + i, texts[i]);
-    output_->flush();
-  }
-}
-
-DetailFields::DetailFields(const Config& config) : wordScores_(config.flag("word-scores")) {
-  const std::string& text = config.text("alignment");
-  const double threshold = parseNumber(text).value_or(0);
-  if (text == "soft") {
-    alignment_ = {AlignmentFormat::Kind::Soft};
-  } else if (text == "hard" || threshold == 1) {
-    alignment_ = {AlignmentFormat::Kind::Hard};
-  } else if (!text.empty()) {
-    require<UsageError>(threshold > 0 && threshold < 1,
-                        "{} is '{}', but should be hard, soft or a threshold between 0 and 1",
-                        config.mention("alignment"), text);
-    alignment_ = {AlignmentFormat::Kind::Threshold, static_cast<float>(threshold)};
-  }
-}
-
-std::string DetailFields::operator()(const ScoredSentence& sentence) const {
-  std::string fields = alignment_ ? " ||| " + (*alignment_)(sentence.alignment) : "";
-  if (!wordScores_) return fields;
-  fields += " ||| WordScores=";
-  for (const float score : sentence.tokenScores) fields += fmt::format(" {:.5f}", score);
-  return fields;
+    return makeBatches(std::move(examples), batching);
+  };
+  stream_.process = std::move(process);
+  stream_.emit = std::move(emit);
+  stream_.flush = [this] { output_->flush(); };
+  answerLines(stream_, stations_);
 }
 
 }  // namespace verso::cli

@@ -1,53 +1,45 @@
 #pragma once
 
+#include <optional>
+
 #include "cli/config.h"
-#include "cli/devices.h"
+#include "cli/line_stream.h"
 #include "data/corpus.h"
-#include "search/scoring.h"
 
 namespace verso::cli {
 
-/// What decoding and scoring share: a trained model on a device, and a pass over the input in batches.
+/// What decoding and scoring share: trained models on the hardware, and a pass over the input in batches.
 class Inference {
  public:
-  /// `inputs` are the sources, and the target when scoring.
-  Inference(Config& config, const std::string& modelPath, Values inputs);
+  /// Loads the models that `option` names, each with its own stored options. `config` gets those of the first model
+  /// that reads all of the sources.
+  Inference(Config& config, std::string_view option);
 
-  const Model& model() const { return *model_; }
+  /// Of the sources, if there are any, and the target.
   const Vocabularies& vocabularies() const { return vocabularies_; }
-  const Vocabulary& target() const { return *vocabularies_.back(); }
 
-  /// Has `process` give a text for each sentence of each batch, and passes those to `emit` in the order of the input.
-  /// The output is flushed after every block, so that a program can wait for its answer.
-  void run(const std::function<std::vector<std::string>(Graph&, const Batch&)>& process,
-           const std::function<void(int64_t line, const std::string& text)>& emit);
+  /// Takes the input from these files or columns.
+  void readFrom(const TextSource& source);
+  /// Or from a reader of the caller's own.
+  void readFrom(const Values& paths, std::function<bool(LineTexts&)> read, std::function<bool()> wouldWait);
+
+  /// Follows `readFrom`. Opens the output, has `process` answer each batch, and passes the answers to `emit` in the
+  /// order of the input. `streams` are the vocabularies of the input.
+  void run(Vocabularies streams, std::function<std::vector<Answer>(Station&, const Batch&)> process,
+           std::function<void(int64_t line, const Answer&)> emit);
 
   LineWriter& output() { return *output_; }
 
  private:
-  std::vector<Example> readBlock(int64_t size);
-
   const Config& config_;
-  Values inputs_;
-  Device device_;
-
+  Values modelPaths_;
+  Stations stations_;
   Vocabularies vocabularies_;
-  std::unique_ptr<Model> model_;
+
+  Values inputPaths_;
   std::optional<ParallelReader> reader_;
+  LineStream stream_;
   std::optional<LineWriter> output_;
-};
-
-/// The optional fields after a translation or a score: " ||| alignment ||| WordScores= ...".
-class DetailFields {
- public:
-  explicit DetailFields(const Config& config);
-
-  bool empty() const { return !alignment_ && !wordScores_; }
-  std::string operator()(const ScoredSentence& sentence) const;
-
- private:
-  std::optional<AlignmentFormat> alignment_;
-  bool wordScores_;
 };
 
 }  // namespace verso::cli

@@ -1,7 +1,9 @@
 #include "cli/search_options.h"
 
+#include <chrono>
 #include <filesystem>
 
+#include "cli/paths.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
@@ -57,17 +59,87 @@ Shortlist openShortlist(const Places& places, const Vocabulary& source, const Vo
   return shortlist;
 }
 
+OutputSampling samplingOf(const Config& config) {
+  using Kind = OutputSampling::Kind;
+  const Places places{config.list("output-sampling"), config.mention("output-sampling")};
+  const std::string name = places.values.empty() ? "0" : lowerCase(places.values[0]);
+  OutputSampling sampling;
+  if (name == "full" || name == "1" || name == "true") {
+    sampling = {Kind::Full};
+  } else if (name == "topk") {
+    sampling = {Kind::TopK, static_cast<float>(places.count(1, "k", 10, 1))};
+  } else if (name == "nucleus") {
+    sampling = {Kind::Nucleus, static_cast<float>(places.number(1, "p", 0.9, 0, 1))};
+  } else if (name == "epsilon") {
+    sampling = {Kind::Epsilon, static_cast<float>(places.number(1, "epsilon", 0.02, 0, 1))};
+  } else if (name == "0" || name == "false") {
+    return sampling;
+  }
+  const size_t temperature = sampling.kind == Kind::Full ? 1 : 2;
+  require<UsageError>(
+      sampling.kind != Kind::Off && places.values.size() <= temperature + 1,
+      "{} is '{:.80}', but should be full, topk K, nucleus P or epsilon E, and then a temperature if any",
+      places.mention, join(places.values, " "));
+  sampling.temperature = static_cast<float>(places.number(temperature, "the temperature", 1, 1e-6, 1e6));
+  return sampling;
+}
+
+std::optional<AlignmentFormat> alignmentFormat(const Config& config) {
+  const std::string& text = config.text("alignment");
+  const double threshold = parseNumber(text).value_or(0);
+  if (text.empty()) return std::nullopt;
+  if (lowerCase(text) == "soft") return AlignmentFormat{AlignmentFormat::Kind::Soft};
+  if (lowerCase(text) == "hard" || threshold == 1) return AlignmentFormat{AlignmentFormat::Kind::Hard};
+  require<UsageError>(threshold > 0 && threshold < 1,
+                      "{} is '{}', but should be hard, soft or a threshold between 0 and 1",
+                      config.mention("alignment"), text);
+  return AlignmentFormat{AlignmentFormat::Kind::Threshold, static_cast<float>(threshold)};
+}
+
 }  // namespace
 
 SearchSettings searchSettings(const Config& config) {
   require<UsageError>(config.integer("beam-size") <= kMaxBeamSize, "{} is {}, but should be at most {}",
                       config.mention("beam-size"), config.integer("beam-size"), kMaxBeamSize);
-  return {.beamSize = config.integer("beam-size"),
-          .lengthExponent = config.number("normalize"),
-          .wordPenalty = config.number("word-penalty"),
-          .maxLengthFactor = config.number("max-length-factor"),
-          .allowUnknown = config.flag("allow-unk"),
-          .allowControlBytes = config.command() == kDecode && config.flag("allow-special")};
+  SearchSettings settings{.beamSize = config.integer("beam-size"),
+                          .lengthExponent = config.number("normalize"),
+                          .wordPenalty = config.number("word-penalty"),
+                          .maxLengthFactor = config.number("max-length-factor"),
+                          .allowUnknown = config.flag("allow-unk")};
+  if (config.command() != kDecode) return settings;
+  settings.allowControlBytes = config.flag("allow-special");
+  settings.normalises = !config.flag("skip-cost");
+  settings.forcesPrefix = config.flag("force-decode");
+  settings.sampling = samplingOf(config);
+  settings.seed = std::stoull(config.text("seed"));
+  if (settings.seed == 0) settings.seed = std::chrono::system_clock::now().time_since_epoch().count();
+  require<UsageError>(!settings.forcesPrefix || config.list("shortlist").empty(),
+                      "{} needs every token, so leave out shortlist", config.mention("force-decode"));
+  return settings;
+}
+
+void addShortlist(const Config& config, const Vocabularies& vocabularies, SearchSettings& settings) {
+  const Places places{config.list("shortlist"), config.mention("shortlist")};
+  if (places.values.empty()) return;
+  require<UsageError>(vocabularies.size() > 1, "{} needs a model with a source", places.mention);
+  requireOtherFile(config, "output", {{places.values[0]}});
+  settings.shortlist = std::make_shared<Shortlist>(openShortlist(places, *vocabularies.front(), *vocabularies.back()));
+  settings.sharesVocabulary = config.list("vocabs").front() == config.list("vocabs").back();
+}
+
+std::vector<float> ensembleWeights(const Config& config) {
+  const Values& given = config.list("weights");
+  std::vector<float> weights(config.list("models").size(), 1.0F);
+  require<UsageError>(given.empty() || given.size() == weights.size(),
+                      "{} needs one for each of the {} models, but got {}", config.mention("weights"), weights.size(),
+                      given.size());
+  for (size_t i = 0; i < given.size(); ++i) weights[i] = static_cast<float>(parseNumber(given[i]).value());
+  return weights;
+}
+
+TranslationFormat translationFormat(const Config& config) {
+  return {config.flag("n-best"),
+          {config.command() == kTrain ? std::nullopt : alignmentFormat(config), config.flag("word-scores")}};
 }
 
 CostType costTypeNamed(const std::string& name) {

@@ -5,7 +5,14 @@
 
 namespace verso::cli {
 
+/// For decoding or validation. A shortlist needs the vocabularies, so it is added later.
 SearchSettings searchSettings(const Config& config);
+void addShortlist(const Config& config, const Vocabularies& vocabularies, SearchSettings& settings);
+
+/// One for each model.
+std::vector<float> ensembleWeights(const Config& config);
+
+TranslationFormat translationFormat(const Config& config);
 CostType costTypeNamed(const std::string& name);
 
 /// Writes the binary form of a lexical shortlist. `shortlist` is the option's values: path, first, best and threshold.

@@ -1,6 +1,10 @@
 #pragma once
 
-#include "search/scoring.h"
+#include <memory>
+
+#include "search/shortlist.h"
+#include "search/translation.h"
+#include "tensors/functional/sampling.h"
 
 namespace verso {
 
@@ -11,28 +15,45 @@ struct SearchSettings {
   float maxLengthFactor = 3;  ///< Of each sentence's own source length.
   bool allowUnknown = false;
   bool allowControlBytes = false;
+  bool normalises = true;     ///< Without it, scores are logits.
+  bool forcesPrefix = false;  ///< The last stream of a batch holds what each translation starts with.
+
+  OutputSampling sampling;
+  uint64_t seed = 0;
+
+  std::shared_ptr<const Shortlist> shortlist;  ///< Optional; not with `forcesPrefix`.
+  bool sharesVocabulary = false;               ///< Then a source's own tokens are on its shortlist.
 };
 
-/// Its scores and alignment include </s>, unless the length limit came first.
-struct Translation : ScoredSentence {
-  Tokens tokens;  ///< Without </s>.
-  float logProbability = 0;
-  float score = 0;  ///< After the word penalty and length normalisation.
+/// One of the models that vote on each token. All have the same vocabularies.
+struct EnsembleMember {
+  const Model* model;
+  float weight = 1;
 };
 
 /// Marian's beam search: a finished hypothesis keeps its slot, so the beam narrows until none is left.
 class BeamSearch {
  public:
-  BeamSearch(const Model& model, const Vocabulary& target, const SearchSettings& settings);
+  BeamSearch(const Model& model, const Vocabulary& target, const SearchSettings& settings)
+      : BeamSearch(std::vector{EnsembleMember{&model}}, target, settings) {}
+  /// Alignments are those of the first member that reports any.
+  BeamSearch(std::vector<EnsembleMember> members, const Vocabulary& target, SearchSettings settings);
 
-  /// For each sentence of the batch, its translations, best first. A sentence's result does not depend on the others.
+  /// The same search by other models, such as the copies on another device.
+  BeamSearch with(std::vector<EnsembleMember> members) const;
+
+  /// For each sentence of the batch, its translations, best first. A sentence's result does not depend on the others,
+  /// and a batch that does not fit in memory is split. Threads may call this at once, each with its own graph.
   std::vector<std::vector<Translation>> translate(Graph& graph, const Batch& sources) const;
 
  private:
-  const Model& model_;
+  std::vector<std::vector<Translation>> search(Graph& graph, const Batch& sources) const;
+
+  std::vector<EnsembleMember> members_;
   SearchSettings settings_;
   TokenId endId_;
-  Tokens banned_;
+  Tokens banned_;    ///< Rising. It includes
+  Tokens nameless_;  ///< the ids that have no token.
 };
 
 }  // namespace verso

@@ -1,5 +1,6 @@
 #include "search/scoring.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace verso {
@@ -32,6 +33,13 @@ void Cost::addSentence(const std::vector<float>& logProbabilities) {
   for (const float logProbability : logProbabilities) loss -= logProbability;
   labels += std::ssize(logProbabilities);
   ++sentences;
+}
+
+Cost& Cost::operator+=(const Cost& other) {
+  loss += other.loss;
+  labels += other.labels;
+  sentences += other.sentences;
+  return *this;
 }
 
 double Cost::as(CostType type) const {

@@ -21,6 +21,7 @@ struct Cost {
   int64_t sentences = 0;
 
   void addSentence(const std::vector<float>& logProbabilities);
+  Cost& operator+=(const Cost& other);
   double as(CostType type) const;
 };
 

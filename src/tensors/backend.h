@@ -66,6 +66,9 @@ class Backend {
   virtual void run(const kernel::AlignmentBackward& task) = 0;
   virtual void run(const kernel::AlignmentLoss& task) = 0;
   virtual void run(const kernel::OutputLoss& task) = 0;
+  virtual void run(const kernel::Logits& task) = 0;
+  virtual void run(const kernel::MixScores& task) = 0;
+  virtual void run(const kernel::PerturbScores& task) = 0;
   virtual void run(const kernel::BestTokens& task) = 0;
   virtual void run(const kernel::DecideUpdate& task) = 0;
   virtual void run(const kernel::Update& task) = 0;

@@ -1,21 +1,111 @@
+#include <algorithm>
+
 #include "common/error.h"
 #include "graph/search_ops.h"
 
 namespace verso::ops {
+namespace {
 
-BestTokens bestTokens(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias, int count,
-                      const std::vector<int32_t>& banned) {
-  require(x.cols == weights.working.cols, "bestTokens: the input is {} wide, expected {}", x.cols,
-          weights.working.cols);
-  const Expr logits = graph.allocate(x.rows, weights.working.rows, Type::Float32);
-  const Expr bannedList = banned.empty() ? Expr{} : graph.indices(banned);
-  const BestTokens best{graph.allocate(x.rows, count, Type::Int32), graph.allocate(x.rows, count, Type::Float32)};
-  graph.emit([=](auto at) {
-    return kernel::Product{.out = at(logits), .a = at(x), .b = weights.working, .bias = bias.values};
-  });
-  graph.emit([=](auto at) {
-    return kernel::BestTokens{at(best.tokens), at(best.logProbabilities), at(logits), at(bannedList)};
-  });
+/// A chunk has a multiple of this many rows, which products prefer.
+constexpr int64_t kRowStep = 64;
+
+struct Chunk {
+  int64_t first, rows;
+
+  Tensor of(const Tensor& matrix) const { return matrix.rowRange(first, rows); }
+  Tensor ofList(const Tensor& list) const { return list.columnRange(first, rows); }
+};
+
+template <class Integer>
+Expr optionalIndices(Graph& graph, const std::vector<Integer>& values) {
+  return values.empty() ? Expr{} : graph.indices(values);
+}
+
+Expr runsOf(Graph& graph, std::span<const int32_t> listOfRow) {
+  std::vector<kernel::Logits::Run> runs;
+  for (int32_t row = 0; row < std::ssize(listOfRow); ++row) {
+    if (runs.empty() || runs.back().list != listOfRow[row] || runs.back().rows == kernel::Logits::kLongestRun)
+      runs.push_back({row, 0, listOfRow[row]});
+    ++runs.back().rows;
+  }
+  return graph.constant(std::as_bytes(std::span(runs)), Type::Int32, std::ssize(runs), 3);
+}
+
+void checkShapes(const std::vector<Vote>& votes, const TokenChoice& choice, int64_t columns) {
+  const int64_t rows = votes[0].states.rows;
+  for (const Vote& vote : votes) {
+    const Tensor& weights = vote.weights.working;
+    require(vote.states.rows == rows && vote.states.cols == weights.cols,
+            "bestTokens: the input is [{}, {}], expected [{}, {}]", vote.states.rows, vote.states.cols, rows,
+            weights.cols);
+    require(weights.rows == votes[0].weights.working.rows, "bestTokens: got a vote on {} tokens, expected {}",
+            weights.rows, votes[0].weights.working.rows);
+  }
+  const auto hasRows = [&](const auto& list, bool needed) { return std::ssize(list) == (needed ? rows : 0); };
+  require(hasRows(choice.forced, !choice.forced.empty()) &&
+              hasRows(choice.listOfRow, static_cast<bool>(choice.lists)) &&
+              hasRows(choice.samplingKeys, choice.sampling.kind != OutputSampling::Kind::Off),
+          "bestTokens: expected a forced token, list or key for each of {} rows", rows);
+  for (const int32_t token : choice.forced)
+    require(token < columns, "bestTokens: got the forced token {}, expected one below {}", token, columns);
+}
+
+}  // namespace
+
+BestTokens bestTokens(Graph& graph, const std::vector<Vote>& votes, const TokenChoice& choice) {
+  const int64_t rows = votes.at(0).states.rows;
+  const int64_t members = std::ssize(votes);
+  const int64_t columns = choice.lists ? choice.lists.cols : votes[0].weights.working.rows;
+  checkShapes(votes, choice, columns);
+  const bool samples = choice.sampling.kind != OutputSampling::Kind::Off;
+  // One plain vote needs no sum, and its softmax is left to the last kernel.
+  const bool mixes = members > 1 || votes[0].weight != 1 || samples;
+
+  const BestTokens best{graph.allocate(rows, choice.count, Type::Int32),
+                        graph.allocate(rows, choice.count, Type::Float32),
+                        mixes ? graph.allocate(rows, choice.count * members, Type::Float32) : Expr{}};
+  const Expr banned = optionalIndices(graph, choice.banned);
+  const Expr forced = optionalIndices(graph, choice.forced);
+  const Expr keys = optionalIndices(graph, choice.samplingKeys);
+
+  const int64_t chunkRows = roundUp(divideUp(choice.logitsAtOnce, columns * (members + (mixes ? 1 : 0))), kRowStep);
+  for (int64_t first = 0; first < rows; first += chunkRows) {
+    const Chunk chunk{first, std::min(chunkRows, rows - first)};
+    const Expr logits = graph.allocate(members * chunk.rows, columns, Type::Float32);
+    const Expr scores = mixes ? graph.allocate(chunk.rows, columns, Type::Float32) : logits;
+    const Expr runs = choice.lists ? runsOf(graph, std::span(choice.listOfRow).subspan(first, chunk.rows)) : Expr{};
+    for (int64_t member = 0; member < members; ++member) {
+      const Vote& vote = votes[member];
+      const Chunk own{member * chunk.rows, chunk.rows};
+      graph.emit([=, lists = choice.lists](auto at) {
+        return kernel::Logits{
+            own.of(at(logits)), chunk.of(at(vote.states)), vote.weights.working, vote.bias.values, lists, at(runs)};
+      });
+      if (!mixes) continue;
+      graph.emit([=, normalises = choice.normalises](auto at) {
+        return kernel::MixScores{at(scores), own.of(at(logits)), vote.weight, member > 0, normalises};
+      });
+    }
+    if (samples) {
+      graph.emit([=, sampling = choice.sampling](auto at) {
+        return kernel::PerturbScores{at(scores), sampling, chunk.ofList(at(keys)), at(banned),
+                                     chunk.ofList(at(forced))};
+      });
+    }
+    graph.emit([=, normalises = mixes ? samples : choice.normalises](auto at) {
+      return kernel::BestTokens{.tokens = chunk.of(at(best.tokens)),
+                                .scores = chunk.of(at(best.scores)),
+                                .logits = at(scores),
+                                .banned = at(banned),
+                                .forced = chunk.ofList(at(forced)),
+                                .normalises = normalises,
+                                .memberLogits = mixes ? at(logits) : Tensor{},
+                                .memberScores = chunk.of(at(best.votes))};
+    });
+  }
+  for (const Expr& result : {best.tokens, best.scores, best.votes}) {
+    if (result) graph.keep(result);
+  }
   return best;
 }
 

@@ -1,7 +1,8 @@
-// Log-softmax and the best few tokens of each row, for beam search.
+// The kernels of search: from the output layer's logits to the best few tokens of each row.
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensors/cpu/best_tokens.cpp"
@@ -47,25 +48,169 @@ float logSumExp(const float* logits, int64_t count) {
   return shift + std::log(total);
 }
 
+int32_t forcedIn(const Tensor& forced, int64_t row) {
+  return forced ? forced.row<int32_t>()[row] : -1;
+}
+
+/// A row in float32: the tensor's own if it has that type, or else a copy in `spare`.
+HWY_INLINE const float* floatRow(const Tensor& tensor, int64_t row, float* spare) {
+  if (tensor.type == Type::Float32) return tensor.row<float>(row);
+  loadRow(spare, tensor, row);
+  return spare;
+}
+
+/// Dot products of `kRows` hidden rows with the weights where they lie, two columns at a time.
+template <int kRows>
+void logitsOfRun(const kernel::Logits& task, const kernel::Logits::Run& run, Range columns, float* scratch) {
+  constexpr int kPair = 2;
+  constexpr int64_t kLookAhead = 4;
+  const int64_t width = task.hidden.cols;
+  const float* hidden[kRows];
+  for (int r = 0; r < kRows; ++r) hidden[r] = floatRow(task.hidden, run.firstRow + r, scratch + (kPair + r) * width);
+  const int32_t* list = task.lists ? task.lists.row<int32_t>(run.list) : nullptr;
+  const auto idAt = [&](int64_t column) {
+    column = std::min(column, columns.end - 1);
+    return list != nullptr ? list[column] : column;
+  };
+
+  for (int64_t column = columns.begin; column < columns.end; column += kPair) {
+    const int64_t ids[kPair] = {idAt(column), idAt(column + 1)};
+    const float* weights[kPair];
+    for (int c = 0; c < kPair; ++c) {
+      weights[c] = floatRow(task.weights, std::max<int64_t>(ids[c], 0), scratch + c * width);
+      if (list == nullptr) continue;
+      // Listed rows are scattered, so the processor cannot guess the next.
+      const Tensor coming = task.weights.rowRange(std::max<int64_t>(idAt(column + c + kLookAhead), 0), 1);
+      for (int64_t byte = 0; byte < width * sizeOf(coming.type); byte += 64)
+        __builtin_prefetch(coming.row<char>() + byte);
+    }
+    Vector sums[kRows * kPair];
+#pragma GCC unroll 8
+    for (Vector& partial : sums) partial = hn::Zero(kFloats);
+    int64_t i = 0;
+    for (; i + kLanes <= width && std::max(ids[0], ids[1]) >= 0; i += kLanes) {
+#pragma GCC unroll 8
+      for (int k = 0; k < kRows * kPair; ++k) {
+        sums[k] =
+            hn::MulAdd(hn::LoadU(kFloats, weights[k % kPair] + i), hn::LoadU(kFloats, hidden[k / kPair] + i), sums[k]);
+      }
+    }
+    float totals[kRows * kPair];
+#pragma GCC unroll 8
+    for (int k = 0; k < kRows * kPair; ++k) totals[k] = hn::GetLane(hn::SumOfLanes(kFloats, sums[k]));
+    for (int c = 0; c < kPair && column + c < columns.end; ++c) {
+      const float bias = ids[c] < 0 ? kImpossible : task.bias ? task.bias.row<float>()[ids[c]] : 0.0F;
+      for (int r = 0; r < kRows; ++r) {
+        float total = totals[r * kPair + c];
+        for (int64_t rest = width - width % kLanes; rest < width; ++rest) total += weights[c][rest] * hidden[r][rest];
+        task.logits.row<float>(run.firstRow + r)[column + c] = total + bias;
+      }
+    }
+  }
+}
+
+void dotLogits(Workers& workers, const kernel::Logits& task) {
+  using Run = kernel::Logits::Run;
+  constexpr int kLongest = kernel::Logits::kLongestRun;
+  constexpr void (*kByRows[kLongest])(const kernel::Logits&, const Run&, Range, float*) = {
+      logitsOfRun<1>, logitsOfRun<2>, logitsOfRun<3>, logitsOfRun<4>};
+  const Run everyRow{0, static_cast<int32_t>(task.hidden.rows)};
+  const auto runs = task.lists ? std::span<const Run>(task.runs.row<Run>(), task.runs.rows) : std::span(&everyRow, 1);
+  workers.splitRows(task.logits.cols, task.hidden.size(), [&](Range columns, int worker) HWY_ATTR {
+    float* scratch = workers.scratch(worker, (kLongest + 2) * task.hidden.cols);
+    for (const Run& run : runs) kByRows[run.rows - 1](task, run, columns, scratch);
+  });
+}
+
+void mixScores(Workers& workers, const kernel::MixScores& task) {
+  workers.splitRows(task.logits.rows, task.logits.cols, [&](Range rows, int /*worker*/) HWY_ATTR {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      auto* logits = task.logits.row<float>(row);
+      auto* scores = task.scores.row<float>(row);
+      const float normaliser = task.normalises ? logSumExp(logits, task.logits.cols) : 0.0F;
+      if (!task.accumulate) std::fill_n(scores, task.logits.cols, 0.0F);
+      each(task.logits.cols, [=, weight = task.weight](int32_t i) VERSO_LANES {
+        logits[i] -= normaliser;
+        const float mixed = scores[i] + weight * logits[i];
+        scores[i] = logits[i] == kImpossible ? kImpossible : mixed;
+      });
+    }
+  });
+}
+
+/// The sum of the masses whose gaps are below `limit`.
+float massBelow(const float* gaps, const float* masses, int64_t count, float limit) {
+  Vector sums = hn::Zero(kFloats);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const auto below = hn::Lt(hn::LoadU(kFloats, gaps + i), hn::Set(kFloats, limit));
+    sums = hn::Add(sums, hn::IfThenElseZero(below, hn::LoadU(kFloats, masses + i)));
+  }
+  float total = hn::GetLane(hn::SumOfLanes(kFloats, sums));
+  for (; i < count; ++i) total += gaps[i] < limit ? masses[i] : 0.0F;
+  return total;
+}
+
+void perturbScores(Workers& workers, const kernel::PerturbScores& task) {
+  const int64_t count = task.scores.cols;
+  const OutputSampling sampling = task.sampling;
+  workers.splitRows(task.scores.rows, count, [&](Range rows, int worker) HWY_ATTR {
+    float* gaps = workers.scratch(worker, 2 * count);
+    float* masses = gaps + count;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      auto* scores = task.scores.row<float>(row);
+      if (const int32_t forced = forcedIn(task.forced, row); forced >= 0) {
+        std::fill_n(scores, count, kImpossible);
+        scores[forced] = 0;
+        continue;
+      }
+      const float best = largest(scores, count);
+      each(count, [=](int32_t i) VERSO_LANES {
+        gaps[i] = best - scores[i];
+        masses[i] = rules::samplingMass(sampling, gaps[i]);
+      });
+      for (int64_t i = 0; i < task.banned.size(); ++i) scores[task.banned.row<int32_t>()[i]] = kImpossible;
+      const float widest =
+          std::max(best - largest(scores, count),
+                   rules::widestGap(sampling, [=](float limit) { return massBelow(gaps, masses, count, limit); }));
+      const uint32_t key = task.keys.row<uint32_t>()[row];
+      each(count, [=](int32_t i) VERSO_LANES {
+        const float perturbed = rules::gumbel(key, i) - gaps[i] / sampling.temperature;
+        scores[i] = gaps[i] <= widest ? perturbed : kImpossible;
+      });
+    }
+  });
+}
+
+void offerAll(const Leaders& leaders, const float* logits, int64_t count) {
+  int64_t token = 0;
+  for (; token + kLanes <= count; token += kLanes) {
+    const auto contenders = hn::Gt(hn::LoadU(kFloats, logits + token), hn::Set(kFloats, leaders.weakest()));
+    if (hn::AllFalse(kFloats, contenders)) continue;
+    for (int64_t i = token; i < token + kLanes; ++i) leaders.offer(i, logits[i]);
+  }
+  for (; token < count; ++token) leaders.offer(token, logits[token]);
+}
+
 void bestTokens(Workers& workers, const kernel::BestTokens& task) {
   const int64_t vocabulary = task.logits.cols;
   workers.splitRows(task.logits.rows, vocabulary, [&](Range rows, int /*worker*/) HWY_ATTR {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       auto* logits = task.logits.row<float>(row);
-      const float normaliser = logSumExp(logits, vocabulary);
-      for (int64_t i = 0; i < task.banned.size(); ++i) logits[task.banned.row<int32_t>()[i]] = kImpossible;
-
-      const Leaders leaders{task.tokens.row<int32_t>(row), task.logProbabilities.row<float>(row), task.tokens.cols};
+      const float normaliser = task.normalises ? logSumExp(logits, vocabulary) : 0.0F;
+      const Leaders leaders{task.tokens.row<int32_t>(row), task.scores.row<float>(row), task.tokens.cols};
       std::fill_n(leaders.tokens, leaders.count, -1);
       std::fill_n(leaders.logits, leaders.count, kImpossible);
-      int64_t token = 0;
-      for (; token + kLanes <= vocabulary; token += kLanes) {
-        const auto contenders = hn::Gt(hn::LoadU(kFloats, logits + token), hn::Set(kFloats, leaders.weakest()));
-        if (hn::AllFalse(kFloats, contenders)) continue;
-        for (int64_t i = token; i < token + kLanes; ++i) leaders.offer(i, logits[i]);
+      if (const int32_t forced = forcedIn(task.forced, row); forced >= 0) {
+        leaders.offer(forced, logits[forced]);
+      } else {
+        for (int64_t i = 0; i < task.banned.size(); ++i) logits[task.banned.row<int32_t>()[i]] = kImpossible;
+        offerAll(leaders, logits, vocabulary);
       }
-      for (; token < vocabulary; ++token) leaders.offer(token, logits[token]);
-      for (int64_t i = 0; i < leaders.count && leaders.tokens[i] >= 0; ++i) leaders.logits[i] -= normaliser;
+      for (int64_t place = 0; place < leaders.count; ++place) {
+        if (leaders.tokens[place] >= 0) leaders.logits[place] -= normaliser;
+        task.pickMemberScores(row, place);
+      }
     }
   });
 }
@@ -75,6 +220,18 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace verso::cpu {
+
+HWY_EXPORT(dotLogits);
+void run(Workers& workers, TeamProducts& products, const kernel::Logits& task) {
+  // oneDNN has a good kernel for one row and for many. A small beam is faster without it.
+  const bool isSmallBeam =
+      task.hidden.rows > 1 && task.hidden.rows <= kernel::Logits::kLongestRun && task.hidden.type == Type::Float32;
+  if (!task.lists && !isSmallBeam) return products.run(task.asProduct());
+  HWY_DYNAMIC_DISPATCH(dotLogits)(workers, task);
+}
+
+VERSO_DISPATCH(MixScores, mixScores)
+VERSO_DISPATCH(PerturbScores, perturbScores)
 VERSO_DISPATCH(BestTokens, bestTokens)
 }  // namespace verso::cpu
 #endif

@@ -93,6 +93,9 @@ class CpuBackend final : public Backend {
   void run(const kernel::Alignment& task) override { cpu::run(workers_, task); }
   void run(const kernel::AlignmentBackward& task) override { cpu::run(workers_, task); }
   void run(const kernel::AlignmentLoss& task) override { cpu::run(workers_, task); }
+  void run(const kernel::Logits& task) override { cpu::run(workers_, products_, task); }
+  void run(const kernel::MixScores& task) override { cpu::run(workers_, task); }
+  void run(const kernel::PerturbScores& task) override { cpu::run(workers_, task); }
   void run(const kernel::BestTokens& task) override { cpu::run(workers_, task); }
   void run(const kernel::Update& task) override { cpu::run(workers_, task); }
   void run(const kernel::ZeroClosedBlocks& task) override { cpu::run(workers_, task); }

@@ -1,5 +1,5 @@
-// Top-k for beam search. A block takes a row, and each thread offers the best of its own share. After every round only
-// the winner looks for a new offer, so the cost hardly grows with the beam.
+// The kernels of search: from the output layer's logits to the best few tokens of each row. Apart from the first, a
+// block takes a row.
 
 #include "tensors/gpu/reductions.cuh"
 #include "tensors/gpu/softmax.cuh"
@@ -8,6 +8,97 @@ namespace verso::gpu {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+
+/// Lanes that share a column of Logits. Each takes an octet of its weights at a time.
+constexpr int kColumnLanes = 8;
+constexpr int kColumnsPerBlock = kBlockSize / kColumnLanes;
+
+template <class T>
+__global__ void __launch_bounds__(kBlockSize) listedLogitsKernel(kernel::Logits task, int blocksPerRun) {
+  constexpr int kLongest = kernel::Logits::kLongestRun;
+  const auto run = task.runs.row<kernel::Logits::Run>()[blockIdx.x / blocksPerRun];
+  const int column = blockIdx.x % blocksPerRun * kColumnsPerBlock + threadIdx.x / kColumnLanes;
+  const int lane = threadIdx.x % kColumnLanes;
+  const int32_t id = column < task.logits.cols ? task.lists.row<int32_t>(run.list)[column] : -1;
+
+  float sums[kLongest] = {};
+  for (int col = lane * kOctet; id >= 0 && col < task.hidden.cols; col += kColumnLanes * kOctet) {
+    const Octet weights = load<T>(task.weights, id, col);
+#pragma unroll
+    for (int r = 0; r < kLongest; ++r) {
+      if (r >= run.rows) continue;
+      const Octet hidden = load<T>(task.hidden, run.firstRow + r, col);
+#pragma unroll
+      for (int i = 0; i < kOctet; ++i) sums[r] += weights[i] * hidden[i];
+    }
+  }
+  const float bias = id < 0 ? kMinusInfinity : task.bias ? task.bias.row<float>()[id] : 0.0F;
+#pragma unroll
+  for (int r = 0; r < kLongest; ++r) {
+    const float sum = reduceTeam<rules::Sum>(sums[r], kColumnLanes);
+    if (lane == 0 && r < run.rows && column < task.logits.cols)
+      task.logits.row<float>(run.firstRow + r)[column] = sum + bias;
+  }
+}
+
+__device__ __forceinline__ int32_t forcedIn(const Tensor& forced) {
+  return forced ? forced.row<int32_t>()[blockIdx.x] : -1;
+}
+
+/// Of one row, or else what leaves each logit as it is.
+__device__ __forceinline__ SoftmaxSum softmaxOf(const Tensor& logits, bool normalises) {
+  if (!normalises) return {0, 1};
+  SoftmaxSum softmax;
+  for (int col = threadIdx.x * kOctet; col < logits.cols; col += blockDim.x * kOctet) {
+    softmax.add(load<float>(logits, 0, col), logits.cols - col);
+  }
+  return reduceBlock<SoftmaxSum>(softmax);
+}
+
+__global__ void __launch_bounds__(kMaxThreads) mixScoresKernel(kernel::MixScores task) {
+  const SoftmaxSum softmax = softmaxOf(task.logits.rowRange(blockIdx.x, 1), task.normalises);
+  auto* logits = task.logits.row<float>(blockIdx.x);
+  auto* scores = task.scores.row<float>(blockIdx.x);
+  for (int col = threadIdx.x; col < task.logits.cols; col += blockDim.x) {
+    const float own = softmax.logProbability(logits[col]);
+    logits[col] = own;
+    scores[col] = own == kMinusInfinity ? own : (task.accumulate ? scores[col] : 0.0F) + task.weight * own;
+  }
+}
+
+/// Each thread reads and writes only its own columns.
+__global__ void __launch_bounds__(kMaxThreads) perturbScoresKernel(kernel::PerturbScores task) {
+  auto* scores = task.scores.row<float>(blockIdx.x);
+  const int64_t count = task.scores.cols;
+  if (const int32_t forced = forcedIn(task.forced); forced >= 0) {
+    for (int col = threadIdx.x; col < count; col += blockDim.x) scores[col] = col == forced ? 0.0F : kMinusInfinity;
+    return;
+  }
+  float best = kMinusInfinity;
+  float bestAllowed = kMinusInfinity;
+  for (int col = threadIdx.x; col < count; col += blockDim.x) {
+    best = fmaxf(best, scores[col]);
+    if (scores[col] > bestAllowed && !rules::isListed(task.banned.row<int32_t>(), task.banned.size(), col))
+      bestAllowed = scores[col];
+  }
+  best = reduceBlock<rules::Max>(best);
+  bestAllowed = reduceBlock<rules::Max>(bestAllowed);
+
+  const OutputSampling sampling = task.sampling;
+  const auto massBelow = [=](float limit) {
+    float mass = 0;
+    for (int col = threadIdx.x; col < count; col += blockDim.x) {
+      if (const float gap = best - scores[col]; gap < limit) mass += rules::samplingMass(sampling, gap);
+    }
+    return reduceBlock<rules::Sum>(mass);
+  };
+  const float widest = fmaxf(best - bestAllowed, rules::widestGap(sampling, massBelow));
+  const uint32_t key = task.keys.row<uint32_t>()[blockIdx.x];
+  for (int col = threadIdx.x; col < count; col += blockDim.x) {
+    const float gap = best - scores[col];
+    scores[col] = gap <= widest ? rules::gumbel(key, col) - gap / sampling.temperature : kMinusInfinity;
+  }
+}
 
 struct Candidate {
   float logit = kMinusInfinity;
@@ -35,37 +126,65 @@ __device__ __forceinline__ Candidate bestBelow(const Tensor& logits, const Candi
   return best;
 }
 
+/// Each thread offers the best of its own share. After every round only the winner looks for a new offer, so the cost
+/// hardly grows with the beam.
 __global__ void __launch_bounds__(kMaxThreads) bestTokensKernel(kernel::BestTokens task) {
   const Tensor logits = task.logits.rowRange(blockIdx.x, 1);
-  SoftmaxSum softmax;
-  for (int col = threadIdx.x * kOctet; col < logits.cols; col += blockDim.x * kOctet) {
-    softmax.add(load<float>(logits, 0, col), logits.cols - col);
-  }
-  softmax = reduceBlock<SoftmaxSum>(softmax);
+  const SoftmaxSum softmax = softmaxOf(logits, task.normalises);
+  const auto record = [&](int place, const Candidate& winner) {
+    task.tokens.row<int32_t>(blockIdx.x)[place] = winner.token;
+    task.scores.row<float>(blockIdx.x)[place] =
+        winner.token >= 0 ? softmax.logProbability(winner.logit) : kMinusInfinity;
+  };
+  if (const int32_t forced = forcedIn(task.forced); forced >= 0) {
+    for (int place = threadIdx.x; place < task.tokens.cols; place += blockDim.x)
+      record(place, place == 0 ? Candidate{logits.row<float>()[forced], forced} : Candidate{});
+  } else {
+    for (int64_t i = threadIdx.x; i < task.banned.size(); i += blockDim.x) {
+      logits.row<float>()[task.banned.row<int32_t>()[i]] = kMinusInfinity;
+    }
+    __syncthreads();
 
-  for (int64_t i = threadIdx.x; i < task.banned.size(); i += blockDim.x) {
-    logits.row<float>()[task.banned.row<int32_t>()[i]] = kMinusInfinity;
-  }
-  __syncthreads();
-
-  Candidate offer = bestBelow(logits, {-kMinusInfinity, -1});
-  for (int place = 0; place < task.tokens.cols; ++place) {
-    const Candidate winner = reduceBlock<Candidate>(offer);
-    if (winner.token >= 0 && winner.token == offer.token) offer = bestBelow(logits, winner);
-    if (threadIdx.x == 0) {
-      task.tokens.row<int32_t>(blockIdx.x)[place] = winner.token;
-      task.logProbabilities.row<float>(blockIdx.x)[place] =
-          winner.token >= 0 ? softmax.logProbability(winner.logit) : kMinusInfinity;
+    Candidate offer = bestBelow(logits, {-kMinusInfinity, -1});
+    for (int place = 0; place < task.tokens.cols; ++place) {
+      const Candidate winner = reduceBlock<Candidate>(offer);
+      if (winner.token >= 0 && winner.token == offer.token) offer = bestBelow(logits, winner);
+      if (threadIdx.x == 0) record(place, winner);
     }
   }
 }
 
+__global__ void __launch_bounds__(kBlockSize) pickMemberScoresKernel(kernel::BestTokens task) {
+  const int64_t i = threadInGrid();
+  if (i < task.tokens.size()) task.pickMemberScores(i / task.tokens.cols, i % task.tokens.cols);
+}
+
+Grid blockForEachRow(const Tensor& logits) {
+  static_assert(sizeof(Candidate) == sizeof(SoftmaxSum));
+  return {logits.rows, powerOfTwo(divideUp(logits.cols, 4 * kOctet), kWarpSize, kMaxThreads),
+          kBlockReductionBytes<Candidate>};
+}
+
 }  // namespace
 
+void run(const Queue& queue, const kernel::Logits& task) {
+  const auto blocksPerRun = static_cast<int>(divideUp(task.logits.cols, kColumnsPerBlock));
+  visitFloats(task.hidden.type, [&]<class T>(T /*element*/) {
+    launch(queue, listedLogitsKernel<T>, {task.runs.rows * blocksPerRun}, task, blocksPerRun);
+  });
+}
+
+void run(const Queue& queue, const kernel::MixScores& task) {
+  launch(queue, mixScoresKernel, blockForEachRow(task.logits), task);
+}
+
+void run(const Queue& queue, const kernel::PerturbScores& task) {
+  launch(queue, perturbScoresKernel, blockForEachRow(task.scores), task);
+}
+
 void run(const Queue& queue, const kernel::BestTokens& task) {
-  const int threads = powerOfTwo(divideUp(task.logits.cols, 4 * kOctet), kWarpSize, kMaxThreads);
-  static_assert(sizeof(Candidate) == sizeof(SoftmaxSum));
-  launch(queue, bestTokensKernel, {task.logits.rows, threads, kBlockReductionBytes<Candidate>}, task);
+  launch(queue, bestTokensKernel, blockForEachRow(task.logits), task);
+  if (task.memberLogits) launch(queue, pickMemberScoresKernel, {divideUp(task.tokens.size(), kBlockSize)}, task);
 }
 
 }  // namespace verso::gpu

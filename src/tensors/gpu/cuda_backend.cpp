@@ -134,6 +134,9 @@ class CudaBackend final : public DeviceBackend {
   void run(const kernel::Alignment& task) override { gpu::run(queue(), task); }
   void run(const kernel::AlignmentBackward& task) override { gpu::run(queue(), task); }
   void run(const kernel::AlignmentLoss& task) override { gpu::run(queue(), task); }
+  void run(const kernel::Logits& task) override { task.lists ? gpu::run(queue(), task) : run(task.asProduct()); }
+  void run(const kernel::MixScores& task) override { gpu::run(queue(), task); }
+  void run(const kernel::PerturbScores& task) override { gpu::run(queue(), task); }
   void run(const kernel::BestTokens& task) override { gpu::run(queue(), task); }
   void run(const kernel::DecideUpdate& task) override { gpu::run(queue(), task); }
   void run(const kernel::Update& task) override { gpu::run(queue(), task); }
