@@ -101,6 +101,15 @@ TEST(ArrayFiles, EveryTypeIsConverted) {
   expectRead(0x208, bytesOf<uint64_t>(1ULL << 63), {0x1p63});
 }
 
+TEST(ArrayFiles, AListOfNumbersMayBeOneRow) {
+  const ScratchFolder folder;
+  NpzWriter writer = smallModel();
+  writer.addFloats("row", {1, 2}, [] { return std::vector<float>{1, 2}; });
+  save(writer, folder / "a.npz");
+  EXPECT_EQ(NpzReader(folder / "a.npz").numbers("row", 2), (std::vector<double>{1, 2}));
+  EXPECT_THROW(NpzReader(folder / "a.npz").numbers("W", 6), Error);
+}
+
 TEST(ArrayFiles, ForeignFilesAreRefusedByName) {
   const ScratchFolder folder;
   for (const auto& [content, cause] : {std::pair{binWith(0x10001, "a", 1), "intgemm"},

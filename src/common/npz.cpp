@@ -94,7 +94,8 @@ std::vector<float> NpzReader::floats(const std::string& name, const Shape& shape
 
 std::vector<double> NpzReader::numbers(const std::string& name, int64_t count) const {
   const ArrayHeader header = fileWith(name).header(name);
-  require(header.shape == Shape{count}, "{}: {} has the shape {}, expected [{}]", path_, name, header.shape, count);
+  // Marian writes a list as a matrix of one row.
+  require(header.shape == Shape{count} || header.shape == Shape{1, count}, "{}: {} has the shape {}, expected [{}]", path_, name, header.shape, count);
   return readConverted<double>(*file_, name, header);
 }
 
