@@ -34,3 +34,7 @@ train -m forced.npz --no-reload --save-freq 4u --after 10u --throw-on-divergence
 train -m plain.npz --after 4u >/dev/null
 train -m plain.npz --after 10u --learn-rate 0.001 >/dev/null
 compare forced.npz plain.npz
+
+echo "Standard input goes on where it stands, and each line is seen once:"
+paste train.en train.de | train -m piped.npz -t stdin --shuffle batches --throw-on-divergence 1000 10 5 6u \
+  --custom-fallbacks '{learn-rate: 0.001}' | steady | grep -E 'warn|Up. 7 |Seen|ended' | cut -d : -f 1-3

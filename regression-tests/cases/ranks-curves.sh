@@ -27,3 +27,9 @@ translating=(--after 1u --no-reload --valid-sets dev.en dev.de --valid-mini-batc
 train "${translating[@]}" --valid-translation-output alone.de >/dev/null
 train_on 3 "${translating[@]}" --valid-translation-output three.de | grep -c -E 'Training (started|finished)'
 compare alone.de three.de
+
+echo "Standard input, with its tokenising divided:"
+piped=(-t stdin --shuffle batches --no-reload --transformer-dropout 0.1)
+paste train.en train.de | train "${piped[@]}" | costs >pipe-1
+paste train.en train.de | train_on 3 "${piped[@]}" | costs >pipe-3
+agree pipe-1 pipe-3 1e-4

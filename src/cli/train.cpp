@@ -91,10 +91,14 @@ class Attempts {
     std::vector<std::unique_ptr<Team>> teams = connectDevices(config, job_, devices);
     TrainingData data;
     job_.excused([&] {
+      // A stream that is still running has the data's own channel.
+      Peers& processes = stream_ ? job_.processes() : job_.processes().forData();
       data =
           openTrainingData(config, architecture, resumed ? settings.files.modelPath : config.text("pretrained-model"),
-                           {job_.processes().forData(), teams.front()->size(), signals::interrupted()});
+                           {processes, teams.front()->size(), signals::interrupted()});
     });
+    settings.start.dataIsRunning = stream_ != nullptr;
+    if (stream_) data.batches = std::move(stream_);
     requireSameVocabularies(job_, data.vocabularies);
     Replicas replicas(job_, std::move(teams), devices.front().workingType, architecture.settings());
     std::optional<bool> interrupted;
@@ -112,6 +116,7 @@ class Attempts {
       if (config.text("sigterm") == "save-and-exit") signals::startCatching();
       interrupted = runUnlessDiverging(trainer);
     });
+    if (!interrupted && settings.waitsForInput) stream_ = std::move(data.batches);
     return interrupted;
   }
 
@@ -169,6 +174,7 @@ class Attempts {
   const Config& given_;
   const std::vector<std::string>& words_;
   std::optional<FileLock> lock_;
+  std::unique_ptr<TrainingBatches> stream_;  ///< It cannot go back, so it goes on through a fallback.
   int64_t fallbacksTaken_ = 0;
   bool hasSaved_ = false;
 };

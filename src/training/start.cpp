@@ -145,6 +145,11 @@ void startData(Job& job, TrainingBatches& batches, const StartSettings& settings
   uint64_t fingerprint = 0;
   job.excused([&] { fingerprint = batches.fingerprint(progress.seed); });
   job.requireSame("the training data", fmt::format("the fingerprint {}", fingerprint));
+  if (settings.dataIsRunning) {
+    progress.data = batches.position();
+    progress.dataFingerprint = fingerprint;
+    return;
+  }
   if (progress.updates > 0) {
     const bool changed = progress.dataFingerprint != 0 && fingerprint != progress.dataFingerprint;
     if (changed)

@@ -13,6 +13,7 @@ struct StartSettings {
   bool reload = true;
   bool reloadOptimizer = true;
   bool restoreDataPosition = true;
+  bool dataIsRunning = false;
   bool resetStalls = false;
   bool resetBestScores = false;
 };

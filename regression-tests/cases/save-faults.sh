@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Each file operation of a save fails in turn, or kills the process, and the run still ends with the same files.
+# tags: train checkpoints traced
+# shellcheck source=../common.sh
+source "$(dirname "$0")/../common.sh"
+
+# The save at update 4 has a best and a numbered model, and is written in the background.
+run=("$VERSO" train -c small.yml -m "$PWD/run/m.npz" --enc-depth 1 --dec-depth 1 --dim-emb 8 -t dev.en dev.de --mini-batch 4
+  --exponential-smoothing --overwrite false --save-freq 2u --valid-sets dev.en dev.de --valid-freq 4u --keep-best --quiet)
+mkdir run
+"${run[@]}" --after 2u
+cp -r run before
+"${run[@]}" --after 5u
+mv run expected
+
+watched=(-P "$PWD/run")
+for file in expected/*; do watched+=(-P "$PWD/run/${file#expected/}.partial"); done
+
+for fault in signal=KILL error=ENOSPC; do
+  for call in '/^open' '/^p?write' close fsync '/^rename' '/^unlink'; do
+    for ((turn = 1; ; ++turn)); do
+      rm -rf run && cp -r before run
+      code=0
+      strace -f -qq -o trace "${watched[@]}" -e "trace=$call" -e "inject=$call:$fault:when=$turn" "${run[@]}" --after 5u 2>log ||
+        code=$?
+      grep -q -E 'INJECTED|killed by' trace || break
+      # A failed close of something that was only read, or a failed removal, harms nothing.
+      [[ $fault == signal* || $code == 0 && $call =~ close|unlink|open ]] || ((code == 1 && $(wc -l <log) == 1)) ||
+        echo "$fault at $call $turn ended with $code: $(<log)"
+      "${run[@]}" --after 5u
+      for file in expected/*.npz; do
+        [[ $file == *optimizer* ]] || cmp "$file" "run/${file#expected/}"
+      done
+    done 2>/dev/null
+    ((turn > 8)) && echo "$fault at each of at least 8 calls of $call"
+  done
+done
