@@ -32,9 +32,9 @@ template <class T>
 void sum(std::span<std::byte> out, const std::vector<std::string_view>& parts) {
   for (size_t offset = 0; offset < out.size(); offset += sizeof(T)) {
     T total = 0;
-    for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+    for (size_t part = parts.size(); part-- > 0;) {
       T value;
-      std::memcpy(&value, part->data() + offset, sizeof(T));
+      std::memcpy(&value, parts[part].data() + offset, sizeof(T));
       total += value;
     }
     std::memcpy(&out[offset], &total, sizeof(T));

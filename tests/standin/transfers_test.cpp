@@ -148,6 +148,7 @@ void inTwoProcesses(const std::array<std::vector<int>, 2>& cards, Work work) {
     const int firstRank = process == 0 ? 0 : static_cast<int>(cards[0].size());
     const auto links = connectWithNccl(devices, firstRank, static_cast<int>(cards[0].size() + cards[1].size()), id);
     std::vector<std::future<void>> running;
+    running.reserve(links.size());
     for (int i = 0; i < std::ssize(links); ++i) {
       running.push_back(
           std::async(std::launch::async, work, firstRank + i, std::ref(*devices[i]), std::ref(*links[i])));
