@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Checks Verso on GPU 0 in under ten minutes, and prints one table: the op tests, compute-sanitizer, training against
-# the CPU's curve, and speed beside PyTorch. It exits with 1 if a check fails. A missing tool only skips its rows.
+# Checks Verso on this machine's GPUs in under ten minutes, and prints one table: the op tests, compute-sanitizer,
+# training against the CPU's curve, speed beside PyTorch, transfers between GPUs, and scaling. It exits with 1 if a
+# check fails. A missing tool only skips its rows.
 #
 #   scripts/gpu-check.sh [CONFIG.yml ...]
 #
@@ -46,11 +47,11 @@ attempt() {
 # check NAME SECONDS COMMAND... is for a command whose last line sums it up.
 check() { attempt "$@" && row "$1" ok "$(tail -n 1 "$(log_of "$1")")"; }
 
-# With PyTorch's copy of cuBLASLt the toolkit need not be installed, and both sides multiply with the same code.
-use_cublas_of_pytorch() {
+# With PyTorch's copies of NVIDIA's libraries the toolkit need not be installed, and both sides run the same code.
+use_library_of_pytorch() {
   local folder
-  folder=$("$python" -c 'import nvidia, pathlib
-print(next(pathlib.Path(nvidia.__path__[0]).glob("*/lib/libcublasLt.so.*")).parent)' 2>/dev/null) || return 0
+  folder=$("$python" -c 'import nvidia, pathlib, sys
+print(next(pathlib.Path(nvidia.__path__[0]).glob(f"*/lib/{sys.argv[1]}.so.*")).parent)' "$1" 2>/dev/null) || return 0
   export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
 }
 
@@ -67,6 +68,13 @@ sanitize() {
 }
 
 follow_cpu() { check "training, $1, heads of $2" 120 "$python" "$root/scripts/gpu/follow_cpu.py" "$verso" "$1" "$2"; }
+
+# follow_one_device NAME JOB, where JOB is what follows --devices.
+follow_one_device() {
+  for type in float32 "${types[-1]}"; do
+    check "$1, $type" 120 "$python" "$root/scripts/gpu/follow_one_device.py" "$verso" "$type" "$2"
+  done
+}
 
 # make_workload NAME WIDTH FFN HEADS ENCODER_DEPTH DECODER_DEPTH VOCABULARY MEAN_LENGTH
 make_workload() {
@@ -104,9 +112,22 @@ measure() {
 }
 
 # The first progress line takes the warm-up, and the second is the measurement.
+# time_verso NAME CONFIG GRAPHS OPTIONS...
 time_verso() {
-  measure "$1" 60 env VERSO_CUDA_GRAPHS="$3" "$verso" train --config "$2" --devices 0 \
+  measure "$1" 60 env VERSO_CUDA_GRAPHS="$3" "$verso" train --config "$2" "${@:4}" \
     --model "$(mktemp -d -p "$work")/model.npz" --after $((2 * updates))u --disp-freq "$updates"u
+}
+
+# time_scaling CONFIG CARDS [OPTION] gives each card the batch that one has alone.
+time_scaling() {
+  local alone name batch devices
+  alone="$(basename "$1" .yml), Verso"
+  name="$alone on $2 GPUs${3:+, $3}"
+  batch=$(awk '$1 == "mini-batch:" { print $2 }' "$1")
+  mapfile -t devices < <(seq 0 $(($2 - 1)))
+  time_verso "$name" "$1" 1 --mini-batch $((batch * $2)) "${@:3}" --devices "${devices[@]}" || return
+  [[ -z ${speeds[$alone]:-} ]] ||
+    row "$name, gain" "" "$(awk -v all="${speeds[$name]}" -v one="${speeds[$alone]}" 'BEGIN { printf "%.2fx", all / one }')"
 }
 
 time_peer() {
@@ -120,7 +141,8 @@ compare() {
     'BEGIN { printf "%.2fx %s", own / (eager > compiled ? eager : compiled), (eager > compiled ? "eager" : "compiled") }')"
 }
 
-use_cublas_of_pytorch
+use_library_of_pytorch libcublasLt
+use_library_of_pytorch libnccl
 if ! "$op_tests" --gtest_list_tests 2>&1 | grep '/gpu_' >/dev/null; then
   echo "There is no GPU to check:" >&2
   "$python" "$root/scripts/gpu/follow_cpu.py" "$verso" float32 8 2>&1 | tail -n 2 >&2
@@ -135,6 +157,8 @@ sanitize memcheck '*/gpu_*' --report-api-errors no &
 sanitize racecheck "*/gpu_${types[-1]}" &
 sanitize synccheck "*/gpu_${types[-1]}" &
 for type in "${types[@]}"; do (follow_cpu "$type" 32; follow_cpu "$type" 64) & done
+check "transfers by copies" 120 "$op_tests" --gtest_brief=1 --gtest_filter='GpuTransfers.*/copies*' &
+follow_one_device "two replicas on one card" "0 0 --no-nccl" &
 configs=("$@")
 if ((${#configs[@]} == 0)); then
   make_workload tiny 128 256 4 4 4 8000 15 &
@@ -148,10 +172,34 @@ has_peer=$("$python" -c 'import torch, yaml; print("yes")' 2>/dev/null)
 [[ $has_peer ]] || row "PyTorch" skipped "$python lacks torch or yaml"
 for config in "${configs[@]}"; do
   name=$(basename "$config" .yml)
-  time_verso "$name, Verso" "$config" 1
-  time_verso "$name, Verso without CUDA graphs" "$config" 0
+  time_verso "$name, Verso" "$config" 1 --devices 0
+  time_verso "$name, Verso without CUDA graphs" "$config" 0 --devices 0
   [[ $has_peer ]] && time_peer "$name, PyTorch eager" "$config"
 done
+
+# NCCL's kernels wait for each other, so these have the cards to themselves. With one card it has one rank.
+cards=$("$verso" train --config "${configs[0]}" --model "$work/none.npz" --devices 9999 2>&1 |
+  sed -n -E 's/.*this machine has ([0-9]+).*/\1/p')
+all=$(seq -s ' ' 0 $((cards - 1)))
+has_nccl=yes
+if "$op_tests" --gtest_filter='GpuTransfers.SumsInDoublePrecision/nccl1' 2>&1 | grep -E '(load|without) NCCL' >&2; then
+  has_nccl=
+  row "transfers by NCCL" skipped "it is not installed, or not in this build"
+else
+  check "transfers by NCCL" 150 "$op_tests" --gtest_brief=1 --gtest_filter='GpuTransfers.*/nccl*'
+fi
+if ((cards > 1)); then
+  follow_one_device "$cards GPUs by copies" "$all --no-nccl"
+  time_scaling "${configs[-1]}" "$cards" --no-nccl
+  if [[ $has_nccl ]]; then
+    follow_one_device "$cards GPUs by NCCL" "$all"
+    for ((count = 2; count < cards; count *= 2)); do time_scaling "${configs[-1]}" "$count"; done
+    time_scaling "${configs[-1]}" "$cards"
+  fi
+else
+  row "scaling" skipped "there is one GPU"
+fi
+
 # Compiling is the slowest step, so it comes last.
 for config in "${configs[@]}"; do
   name=$(basename "$config" .yml)
@@ -159,7 +207,7 @@ for config in "${configs[@]}"; do
   compare "$name"
 done
 
-nvidia-smi --id=0 --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null
+nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null
 sort "$work/table" | tee "$logs/table.txt"
 echo "$SECONDS seconds. The logs are in $logs."
 ! grep -q ' FAILED ' "$work/table"

@@ -3,7 +3,8 @@
 #
 #   scripts/gpu/bundle.sh [BUILD_DIR [ARCHIVE]]
 #
-# That machine supplies the driver, cuBLASLt, Python, and a C library no older than this machine's. Needs patchelf.
+# That machine supplies the driver, cuBLASLt, NCCL, Python, and a C library no older than this machine's. The check
+# starts no launcher, so MPI's library only has to load. Needs patchelf.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")

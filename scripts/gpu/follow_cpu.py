@@ -12,6 +12,7 @@ import re
 import subprocess
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from synthetic_corpus import write_corpus
@@ -27,7 +28,14 @@ def prepare(folder: Path) -> None:
 
 
 def train(
-    verso: Path, folder: Path, name: str, head_width: int, options: str, updates: int = 60, batch: int = 12
+    verso: Path,
+    folder: Path,
+    name: str,
+    head_width: int,
+    options: str,
+    updates: int = 60,
+    batch: int = 12,
+    launcher: Sequence[str] = (),
 ) -> str:
     """Returns the log. Several updates lie between two progress lines, so that passes are captured in graphs."""
     command = f"""train --model {name}.npz --train-sets train.src train.trg --vocabs vocab.txt vocab.txt
@@ -36,7 +44,8 @@ def train(
         --transformer-dropout 0.1 --transformer-dropout-attention 0.1 --transformer-dropout-ffn 0.1
         --label-smoothing 0.1 --cost-type ce-mean-words --learn-rate 0.002 --lr-warmup 10 --clip-norm 1 --seed 1
         --mini-batch {batch} --maxi-batch 1 --max-length 100 --after {updates}u --disp-freq 5u {options}"""
-    run = subprocess.run([verso.resolve(), *command.split()], cwd=folder, capture_output=True, text=True, check=False)
+    words = [*launcher, str(verso.resolve()), *command.split()]
+    run = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
     if run.returncode != 0:
         raise SystemExit(f"{run.stderr}training {name}.npz ended with {run.returncode}")
     return run.stderr

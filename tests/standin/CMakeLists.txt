@@ -52,6 +52,17 @@ add_curve_test(bfloat16 32)
 add_curve_test(bfloat16 64)
 add_curve_test(float16 32)
 
+# The stand-in's products do not depend on how a batch is divided, so bfloat16 can be held to a tight tolerance too.
+function(add_devices_test precision tolerance)
+  add_test(NAME standin.training.devices.${precision}
+    COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/gpu/follow_one_device.py $<TARGET_FILE:verso-standin>
+            ${precision} ${ARGN} --tolerance ${tolerance})
+  set_tests_properties(standin.training.devices.${precision} PROPERTIES ENVIRONMENT VERSO_STANDIN_DEVICES=4)
+endfunction()
+add_devices_test(float32 1e-4 "0 1" "0 1 2 3" "0 1 --no-nccl" "0 1 2 3 --no-nccl" "0 0 --no-nccl")
+add_devices_test(bfloat16 3e-4 "0 1 2 3" "0 0 --no-nccl")
+
 add_test(NAME standin.training.runs COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/training_test.py)
-set_tests_properties(standin.training.runs PROPERTIES
-  ENVIRONMENT "VERSO=$<TARGET_FILE:verso-standin>;PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/gpu")
+set_property(TEST standin.training.runs PROPERTY ENVIRONMENT
+  VERSO=$<TARGET_FILE:verso-standin> PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/gpu
+  MPIRUN=$<$<BOOL:${VERSO_MPI}>:${MPIEXEC_EXECUTABLE}>)

@@ -1,4 +1,7 @@
-"""Whole training runs on the stand-in. VERSO names the program, and scripts/gpu must be on the module path."""
+"""Whole training runs on the stand-in. VERSO names the program, and MPIRUN the launcher if the build has MPI.
+
+scripts/gpu must be on the module path.
+"""
 
 import os
 import re
@@ -10,15 +13,19 @@ from unittest import mock
 import follow_cpu
 
 HEAD_WIDTH = 16
+LOOPBACK = """--allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,tcp --mca mtl ^ofi
+    --mca osc ^ucx --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo"""
 
 
-class Training(unittest.TestCase):
+class WithCorpus(unittest.TestCase):
     def setUp(self) -> None:
         temporary = tempfile.TemporaryDirectory()
         self.addCleanup(temporary.cleanup)
         self.folder = Path(temporary.name)
         follow_cpu.prepare(self.folder)
 
+
+class Training(WithCorpus):
     def train(self, name: str, options: str, updates: int, batch: int = 12, **environment: str) -> str:
         with mock.patch.dict(os.environ, environment):
             verso = Path(os.environ["VERSO"])
@@ -54,6 +61,46 @@ class Training(unittest.TestCase):
         self.assertNotEqual(split, whole, "the update was not split")
         for got, expected in zip(split, whole, strict=True):
             self.assertAlmostEqual(got, expected, delta=1e-3)
+
+
+class SeveralDevices(WithCorpus):
+    """With all that makes ranks exchange more than gradients: sparse rows, averages, validation and checkpoints."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        for side in ("src", "trg"):
+            lines = (self.folder / f"train.{side}").read_text().splitlines(keepends=True)
+            (self.folder / f"dev.{side}").write_text("".join(lines[:12]))
+
+    def train(self, name: str, devices: str, updates: int, processes: int = 1, **environment: str) -> list[float]:
+        """The costs in training and in validation."""
+        options = f"""--tied-embeddings-all false --sparse-updates lazy --exponential-smoothing 0.01 --save-freq 5u
+            --overwrite --valid-sets dev.src dev.trg --valid-metrics ce-mean-words --valid-freq 5u --valid-mini-batch 4
+            --precision float32 --devices {devices}"""
+        launcher = [os.environ["MPIRUN"], *LOOPBACK.split(), "-n", str(processes)] if processes > 1 else []
+        with mock.patch.dict(os.environ, VERSO_STANDIN_DEVICES="4", **environment):
+            log = follow_cpu.train(Path(os.environ["VERSO"]), self.folder, name, 8, options, updates, 6, launcher)
+        return [float(cost) for cost in re.findall(r" : (?:Cost|ce-mean-words :) (\S+)", log)]
+
+    def assert_follows(self, costs: list[float], expected: list[float]) -> None:
+        self.assertTrue(expected)
+        for got, wanted in zip(costs, expected, strict=True):
+            self.assertAlmostEqual(got, wanted, delta=1e-4)
+
+    def test_a_checkpoint_of_four_resumes_on_three_and_on_one(self) -> None:
+        stages = enumerate(["0 1 2 3", "0 0 1 --no-nccl", "0"], start=1)
+        costs = [cost for stage, devices in stages for cost in self.train("team", devices, 5 * stage)]
+        self.assert_follows(costs, self.train("alone", "0", 15))
+
+    @unittest.skipUnless(os.environ.get("MPIRUN"), "the build has no MPI")
+    def test_two_processes_with_two_cards_each(self) -> None:
+        self.assert_follows(self.train("team", "0 1 2 3", 5, processes=2), self.train("alone", "0", 5))
+
+    def test_a_failed_network_ends_the_job_and_the_checkpoint_resumes(self) -> None:
+        self.train("team", "0 1", 5)
+        with self.assertRaisesRegex(SystemExit, r"(?s)NCCL could not .* the network failed.*ended with 1"):
+            self.train("team", "0 1", 10, VERSO_STANDIN_NCCL_FAILS_AFTER="40")
+        self.assert_follows(self.train("team", "0 1", 10), self.train("alone", "0", 10)[2:])
 
 
 if __name__ == "__main__":
