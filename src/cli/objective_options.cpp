@@ -16,17 +16,20 @@ ObjectiveSettings objectiveSettings(const Config& config) {
   const bool aligns = config.text("guided-alignment") != "none" || hasField("alignment");
   require<UsageError>(!aligns || config.text("guided-alignment-cost") == "ce", "{} is '{}', but should be ce",
                       config.mention("guided-alignment-cost"), config.text("guided-alignment-cost"));
-  const bool weighsWords = (!config.text("data-weighting").empty() || hasField("weight")) && config.text("data-weighting-type") == "word";
+  const bool weighsWords =
+      (!config.text("data-weighting").empty() || hasField("weight")) && config.text("data-weighting-type") == "word";
   require<UsageError>(!config.flag("unlikelihood-loss") || weighsWords,
                       "{} needs word weights that mark the errors; set data-weighting, and data-weighting-type to word",
                       config.mention("unlikelihood-loss"));
 
   using Combination = ObjectiveSettings::Combination;
-  return {.labelSmoothing = config.number("label-smoothing"),
-          .alignmentWeight = config.number("guided-alignment-weight"),
-          .combination = config.choice<Combination>("multi-loss-type", {{"sum", Combination::Sum}, {"scaled", Combination::Scaled}, {"mean", Combination::Mean}}),
-          .unlikelihood = config.flag("unlikelihood-loss"),
-          .gradientCheckpointing = config.flag("gradient-checkpointing")};
+  return {
+      .labelSmoothing = config.number("label-smoothing"),
+      .alignmentWeight = config.number("guided-alignment-weight"),
+      .combination = config.choice<Combination>(
+          "multi-loss-type", {{"sum", Combination::Sum}, {"scaled", Combination::Scaled}, {"mean", Combination::Mean}}),
+      .unlikelihood = config.flag("unlikelihood-loss"),
+      .gradientCheckpointing = config.flag("gradient-checkpointing")};
 }
 
 InitialWeights initialWeights(const Config& config) {

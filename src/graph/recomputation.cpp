@@ -164,7 +164,8 @@ class Planner {
       const std::vector<int>& remade = launches[time].remade;
       for (const int id : trace_.steps[launches[time].step].used) {
         Lifetime& piece = pieces[std::find(remade.begin(), remade.end(), id) != remade.end() ? count + id : id];
-        piece = {lifetimes_[id].bytes, piece.bytes == 0 ? time : piece.first, outlivesSteps(id) ? lifetimes_[id].last : time};
+        piece = {lifetimes_[id].bytes, piece.bytes == 0 ? time : piece.first,
+                 outlivesSteps(id) ? lifetimes_[id].last : time};
       }
     }
     return pieces;

@@ -66,8 +66,9 @@ EmbeddingVectors::EmbeddingVectors(const std::string& path, int64_t rows, int64_
     ++rowsRead;
     for (int64_t i = 0; i < width; ++i) {
       const std::optional<double> value = parse<double>(fields[i + 1]);
-      require(value && std::abs(*value) <= std::numeric_limits<float>::max(), "{}, line {}: '{}' is not a finite number", path,
-              reader.linesRead(), fields[i + 1].substr(0, kMaxQuotedBytes));
+      require(value && std::abs(*value) <= std::numeric_limits<float>::max(),
+              "{}, line {}: '{}' is not a finite number", path, reader.linesRead(),
+              fields[i + 1].substr(0, kMaxQuotedBytes));
       values[id * width + i] = static_cast<float>(*value);
     }
   }

@@ -24,7 +24,11 @@ Tensor placeOf(const Parameters& parameters, const Part& part) {
 class PretrainedModel {
  public:
   PretrainedModel(Model& model, const InitialWeights& settings, const Vocabularies& vocabularies)
-      : model_(model), settings_(settings), vocabularies_(vocabularies), file_(settings.pretrainedModel), mappings_(vocabularies.size()) {
+      : model_(model),
+        settings_(settings),
+        vocabularies_(vocabularies),
+        file_(settings.pretrainedModel),
+        mappings_(vocabularies.size()) {
     const auto& parts = model.parameters().parts();
     for (const auto& [name, part] : parts) (file_.contains(name) ? used_ : new_).push_back(name);
     for (const std::string& name : file_.names()) {
@@ -32,8 +36,9 @@ class PretrainedModel {
       const Shape shape = file_.shapeOf(name);
       if (std::find(shape.begin(), shape.end(), 0) == shape.end()) dropped_.push_back(name);
     }
-    require(!used_.empty(), "{} has none of this model's tensors, such as {}; give the options that it was trained with",
-            file_.path(), new_.front());
+    require(!used_.empty(),
+            "{} has none of this model's tensors, such as {}; give the options that it was trained with", file_.path(),
+            new_.front());
   }
 
   bool has(const std::string& name) const { return file_.contains(name); }
@@ -58,10 +63,12 @@ class PretrainedModel {
   }
 
   void report() const {
-    log::info("[training] Tensors of the pretrained model: {} used, {} dropped, {} new", used_.size(), dropped_.size(), new_.size());
+    log::info("[training] Tensors of the pretrained model: {} used, {} dropped, {} new", used_.size(), dropped_.size(),
+              new_.size());
     if (dropped_.empty() && new_.empty()) return;
     log::info("[training] Used: {}", join(used_, " "));
-    if (!dropped_.empty()) log::warn("[training] Dropped, since the model has no place for them: {}", join(dropped_, " "));
+    if (!dropped_.empty())
+      log::warn("[training] Dropped, since the model has no place for them: {}", join(dropped_, " "));
     if (!new_.empty()) log::warn("[training] New, since {} lacks them: {}", file_.path(), join(new_, " "));
   }
 
@@ -128,22 +135,27 @@ class PretrainedModel {
   std::vector<std::optional<TokenMapping>> mappings_;  ///< By stream.
 };
 
-void loadEmbeddingVectors(Backend& backend, Model& model, const InitialWeights& settings, const std::optional<PretrainedModel>& pretrained, uint64_t seed) {
+void loadEmbeddingVectors(Backend& backend, Model& model, const InitialWeights& settings,
+                          const std::optional<PretrainedModel>& pretrained, uint64_t seed) {
   std::map<std::string, std::string> fileOfTable;
   for (size_t stream = 0; stream < settings.embeddingVectors.size(); ++stream) {
     const std::string& path = settings.embeddingVectors[stream];
     if (path.empty()) continue;
     const std::string& table = model.tableOf(stream);
-    const auto [source, isFirst] = fileOfTable.emplace(table, pretrained && pretrained->has(table) ? settings.pretrainedModel : path);
-    if (source->second != path) log::warn("[training] {} is not used, since {} comes from {}", path, table, source->second);
+    const auto [source, isFirst] =
+        fileOfTable.emplace(table, pretrained && pretrained->has(table) ? settings.pretrainedModel : path);
+    if (source->second != path)
+      log::warn("[training] {} is not used, since {} comes from {}", path, table, source->second);
     if (source->second != path || !isFirst) continue;
 
     const Part& part = model.parameters().parts().at(table);
-    EmbeddingVectors vectors(path, part.rows, part.cols, random::keyWithText(random::key(random::Purpose::Initialisation, seed), table));
+    EmbeddingVectors vectors(path, part.rows, part.cols,
+                             random::keyWithText(random::key(random::Purpose::Initialisation, seed), table));
     if (settings.normalizesVectors) vectors.normalize();
     upload(backend, placeOf(model.parameters(), part), vectors.values);
     log::info("[training] Rows of {}: {} from {}, {} random; {} of its ids are beyond the vocabulary", table,
-              withCommas(vectors.rowsRead), path, withCommas(part.rows - vectors.rowsRead), withCommas(vectors.rowsBeyondTable));
+              withCommas(vectors.rowsRead), path, withCommas(part.rows - vectors.rowsRead),
+              withCommas(vectors.rowsBeyondTable));
   }
 }
 

@@ -42,7 +42,8 @@ Objective::Objective(const ObjectiveSettings& settings, const Batch& whole) : se
 
 std::vector<TokenWeight> Objective::tokenWeights(const Batch& slice) const {
   const Sentences& target = slice.target();
-  if (slice.weights.empty()) return std::vector(labelFactor_ != 1 ? target.tokens.size() : 0, TokenWeight{labelFactor_});
+  if (slice.weights.empty())
+    return std::vector(labelFactor_ != 1 ? target.tokens.size() : 0, TokenWeight{labelFactor_});
 
   std::vector<TokenWeight> weights;
   weights.reserve(slice.weights.size());
@@ -66,7 +67,8 @@ void Objective::addPass(Graph& graph, const Model& model, const Batch& slice, ui
               ops::crossEntropy(graph, prediction.states, output.weights, output.bias, slice.target().tokens,
                                 settings_.labelSmoothing, lossScale, tokenWeights(slice)));
   if (linkFactor_ != 0) {
-    ops::addSum(graph, loss, ops::alignmentLoss(graph, prediction.alignment, packedLinks(slice), linkFactor_, lossScale));
+    ops::addSum(graph, loss,
+                ops::alignmentLoss(graph, prediction.alignment, packedLinks(slice), linkFactor_, lossScale));
   }
   graph.backward();
 }

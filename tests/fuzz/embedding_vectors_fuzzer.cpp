@@ -15,7 +15,9 @@ void parse(const std::string& input) {
 }
 
 std::vector<std::string> seeds() {
-  return {"2 3\n0 0.5 -1e-3 +2\n4 1 2 3\n", "\xEF\xBB\xBF" "2 3\r\n\r\n1\t3e38 0 1e-60 \r\n70 1 2 3"};
+  return {"2 3\n0 0.5 -1e-3 +2\n4 1 2 3\n",
+          "\xEF\xBB\xBF"
+          "2 3\r\n\r\n1\t3e38 0 1e-60 \r\n70 1 2 3"};
 }
 
 }  // namespace verso::fuzz

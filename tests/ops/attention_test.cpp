@@ -24,12 +24,14 @@ struct Problem {
   std::vector<int32_t> queryOffsets() const { return offsetsOf(queryLengths); }
   std::vector<int32_t> keyOffsets() const { return offsetsOf(fused() ? queryLengths : keyLengths); }
 
-    std::vector<Matrix> randomInputs() const {
-    return {randomMatrix(queryOffsets().back(), width() * (fused() ? 3 : 1), 2), randomMatrix(keyOffsets().back(), 2 * width(), 2)};
+  std::vector<Matrix> randomInputs() const {
+    return {randomMatrix(queryOffsets().back(), width() * (fused() ? 3 : 1), 2),
+            randomMatrix(keyOffsets().back(), 2 * width(), 2)};
   }
 
   ops::AttentionLayout layout(Graph& graph, const TestDropout& dropout) const {
-    return {ops::Groups::of(graph, queryOffsets()), ops::Groups::of(graph, keyOffsets()), heads, causal, dropout.in(graph)};
+    return {ops::Groups::of(graph, queryOffsets()), ops::Groups::of(graph, keyOffsets()), heads, causal,
+            dropout.in(graph)};
   }
 
   static std::vector<int32_t> offsetsOf(const std::vector<int32_t>& lengths) {
@@ -96,7 +98,8 @@ void checkAttention(Backend& backend, Type type, const Problem& problem) {
   checkOp(backend, type,
           {problem.randomInputs(),
            [&](Graph& graph, Operands& in) {
-             return ops::attention(graph, in.activation(0), in.activation(memory), problem.width(), problem.layout(graph, dropout));
+             return ops::attention(graph, in.activation(0), in.activation(memory), problem.width(),
+                                   problem.layout(graph, dropout));
            },
            [&](const std::vector<Matrix>& in) { return attend(problem, dropout, in[0], in[memory]); }});
 }
@@ -137,13 +140,14 @@ TEST_P(Attention, AlignmentIsTheFirstHeadsWeightsBeforeDropout) {
     SCOPED_TRACE(width);
     const Problem problem{{33, 0, 1, 16, 65}, {17, 3, 70, 1, 32}, 3, width};
     const TestDropout dropout(0.3F, problem.queryOffsets().back());
-    checkOp(backend(), type(),
-            {problem.randomInputs(),
-             [&](Graph& graph, Operands& in) {
-               return ops::alignment(graph, in.activation(0), in.activation(1), problem.width(), problem.layout(graph, dropout));
-             },
-             [&](const std::vector<Matrix>& in) { return align(problem, in[0], in[1]); },
-             0, toleranceOf(Type::Float32)});
+    checkOp(
+        backend(), type(),
+        {problem.randomInputs(),
+         [&](Graph& graph, Operands& in) {
+           return ops::alignment(graph, in.activation(0), in.activation(1), problem.width(),
+                                 problem.layout(graph, dropout));
+         },
+         [&](const std::vector<Matrix>& in) { return align(problem, in[0], in[1]); }, 0, toleranceOf(Type::Float32)});
   }
 }
 
@@ -164,7 +168,8 @@ TEST_P(Attention, AlignmentLossSharesItsProjectionsWithAttentionInEitherOrder) {
       const Expr losses = ops::alignmentLoss(graph, alignsFirst ? first : second, links, 0.7F, scale.tensor());
       const Expr y = alignsFirst ? second : first;
       const std::vector<float> four{4};
-      graph.emit([dy = graph.gradientOf(y).expr, seed = graph.constant(std::as_bytes(std::span(four)), Type::Float32, 1, 1)](auto at) {
+      graph.emit([dy = graph.gradientOf(y).expr,
+                  seed = graph.constant(std::as_bytes(std::span(four)), Type::Float32, 1, 1)](auto at) {
         return kernel::Elementwise{.out = at(dy), .in = {at(seed)}};
       });
       for (int64_t col = 0; col < y.cols; ++col) {

@@ -204,7 +204,8 @@ void checkOp(Backend& backend, Type type, const OpCase& op) {
         checkGradient(op, outGradient, index, gradient, toleranceOf(type));
       }
     }
-    expectClose(toHost(backend, graph.result(result)), expected, op.resultTolerance > 0 ? op.resultTolerance : toleranceOf(type));
+    expectClose(toHost(backend, graph.result(result)), expected,
+                op.resultTolerance > 0 ? op.resultTolerance : toleranceOf(type));
   }
 }
 

@@ -21,8 +21,9 @@ struct LossProblem {
 void checkLoss(Backend& backend, Type type, const LossProblem& problem) {
   std::vector<int32_t> labels = randomIds(problem.tokens, problem.words);
   labels.back() = static_cast<int32_t>(problem.words - 1);
-    std::vector<TokenWeight> weights(problem.weights.empty() ? 0 : problem.tokens);
-  for (size_t token = 0; token < weights.size(); ++token) weights[token] = problem.weights[token % problem.weights.size()];
+  std::vector<TokenWeight> weights(problem.weights.empty() ? 0 : problem.tokens);
+  for (size_t token = 0; token < weights.size(); ++token)
+    weights[token] = problem.weights[token % problem.weights.size()];
   const bool hasBias = problem.biasBound > 0;
   const Buffer scale(backend, Type::Float64, 1, 1);
   upload(backend, scale.tensor(), std::vector{problem.gradientScale});
@@ -32,7 +33,8 @@ void checkLoss(Backend& backend, Type type, const LossProblem& problem) {
         randomMatrix(1, problem.words, hasBias ? problem.biasBound : 1)},
        [&](Graph& graph, Operands& in) {
          return ops::crossEntropy(graph, in.activation(0), in.parameter(1), hasBias ? in.parameter(2) : Parameter{},
-                                  labels, problem.smoothing, problem.gradientScale != 1 ? scale.tensor() : Tensor{}, weights);
+                                  labels, problem.smoothing, problem.gradientScale != 1 ? scale.tensor() : Tensor{},
+                                  weights);
        },
        [&](const std::vector<Matrix>& in) {
          const Matrix logP = logSoftmax(affine(in[0], in[1], hasBias ? &in[2] : nullptr));
@@ -43,7 +45,8 @@ void checkLoss(Backend& backend, Type type, const LossProblem& problem) {
            const double ofLabel = logP(token, labels[token]);
            losses(token, 0) = -(1.0 - problem.smoothing) * ofLabel - problem.smoothing * all / problem.words;
            if (weights.empty()) continue;
-           losses(token, 0) = weights[token].likelihood * losses(token, 0) - weights[token].unlikelihood * std::log1p(-std::exp(ofLabel));
+           losses(token, 0) = weights[token].likelihood * losses(token, 0) -
+                              weights[token].unlikelihood * std::log1p(-std::exp(ofLabel));
          }
          return losses;
        },
@@ -74,7 +77,8 @@ TEST_P(OutputLayer, ScalesTheGradientButNotTheLoss) {
 
 TEST_P(OutputLayer, WeighsTokensAndPushesUnlikelyOnesDown) {
   const std::vector<TokenWeight> weights{{0.5F, 0}, {0, 1}, {2, 0}, {0, 0}, {-1, 0}, {0, 0.25F}, {1, 0}};
-  checkLoss(backend(), type(), {.tokens = 30, .words = 3, .width = 8, .gradientScale = 2, .hiddenBound = 0.5, .weights = weights});
+  checkLoss(backend(), type(),
+            {.tokens = 30, .words = 3, .width = 8, .gradientScale = 2, .hiddenBound = 0.5, .weights = weights});
   checkLoss(backend(), type(), {.tokens = 1030, .words = 260, .width = 8, .weights = weights});
 }
 
@@ -87,7 +91,8 @@ TEST_P(OutputLayer, UnlikelihoodOfACertainTokenIsFinite) {
   Graph graph(backend(), type());
   graph.reset(Graph::Mode::Training);
   const Expr loss = ops::crossEntropy(graph, graph.external(zeros.tensor().rowRange(0, 1)), {.working = zeros.tensor()},
-                                      {.values = bias.tensor(), .gradient = ParameterGradient(biasGradient.tensor())}, {0}, 0, {}, {{0, 1}});
+                                      {.values = bias.tensor(), .gradient = ParameterGradient(biasGradient.tensor())},
+                                      {0}, 0, {}, {{0, 1}});
   graph.keep(loss);
   graph.run();
   EXPECT_NEAR(toHost(backend(), graph.result(loss))(0, 0), -std::log(1e-5), 1e-4);

@@ -10,9 +10,11 @@ constexpr Option kLoss[] = {
     {"guided-alignment-cost", Text, "ce", kTrain, "The loss of guided alignment, which must be ce"},
     {"guided-alignment-weight", Magnitude, "0.1", kTrain, "Factor on the loss of guided alignment"},
     {"multi-loss-type", Text, "sum", kTrain,
-     "Add the losses of labels and links, scale the links' to the number of labels, or add their means", "sum|scaled|mean"},
+     "Add the losses of labels and links, scale the links' to the number of labels, or add their means",
+     "sum|scaled|mean"},
     {"unlikelihood-loss", Flag, "false", kTrain, "Word weights of 0 mark errors, whose probability is pushed down"},
-    {"gradient-checkpointing", Flag, "false", kTrain, "Save memory by computing activations again in the backward pass"},
+    {"gradient-checkpointing", Flag, "false", kTrain,
+     "Save memory by computing activations again in the backward pass"},
 };
 
 constexpr Option kStart[] = {

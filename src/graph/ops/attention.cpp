@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <numeric>
 
-
 #include "common/error.h"
 #include "graph/ops.h"
 
@@ -118,7 +117,8 @@ Expr alignment(Graph& graph, const Expr& queries, const Expr& keysAndValues, int
     const Expr dQueries = gradientToAddTo(graph, queries);
     const Expr dMemory = gradientToAddTo(graph, keysAndValues);
     graph.emit([=](auto at) {
-      return kernel::AlignmentBackward{forward(at), at(dWeights), queriesIn(at(dQueries), width), keysIn(at(dMemory), width)};
+      return kernel::AlignmentBackward{forward(at), at(dWeights), queriesIn(at(dQueries), width),
+                                       keysIn(at(dMemory), width)};
     });
   });
   return weights;
@@ -142,7 +142,8 @@ Expr alignmentLoss(Graph& graph, const Expr& alignment, const std::vector<Packed
   const Expr losses = graph.allocate(alignment.rows, 1, Type::Float32);
   const Expr gradient = gradientToAddTo(graph, alignment);
   graph.emit([=, linkOffsets = graph.indices(offsets), linkedKeys = graph.indices(keys)](auto at) {
-    return kernel::AlignmentLoss{at(losses), at(alignment), at(linkOffsets), at(linkedKeys), weight, at(gradient), gradientScale};
+    return kernel::AlignmentLoss{at(losses), at(alignment), at(linkOffsets), at(linkedKeys),
+                                 weight,     at(gradient),  gradientScale};
   });
   return losses;
 }

@@ -4,7 +4,8 @@
 namespace verso::ops {
 
 Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias,
-                  const std::vector<int32_t>& labels, float smoothing, const Tensor& gradientScale, const std::vector<TokenWeight>& tokenWeights) {
+                  const std::vector<int32_t>& labels, float smoothing, const Tensor& gradientScale,
+                  const std::vector<TokenWeight>& tokenWeights) {
   const int64_t vocabulary = weights.working.rows;
   require(x.cols == weights.working.cols && x.rows == std::ssize(labels),
           "crossEntropy: the input is [{}, {}], expected [{}, {}]", x.rows, x.cols, labels.size(),
@@ -14,10 +15,11 @@ Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const P
             vocabulary);
   }
 
-    require(tokenWeights.empty() || tokenWeights.size() == labels.size(), "crossEntropy: got {} weights, expected {}",
+  require(tokenWeights.empty() || tokenWeights.size() == labels.size(), "crossEntropy: got {} weights, expected {}",
           tokenWeights.size(), labels.size());
 
-  const Expr weightList = tokenWeights.empty() ? Expr{} : graph.constant(std::as_bytes(std::span(tokenWeights)), Type::Float32, x.rows, 2);
+  const Expr weightList =
+      tokenWeights.empty() ? Expr{} : graph.constant(std::as_bytes(std::span(tokenWeights)), Type::Float32, x.rows, 2);
   const Expr losses = graph.allocate(x.rows, 1, Type::Float32);
   const int64_t scratchBytes = graph.backend().outputLossScratchBytes(x.rows, vocabulary, x.cols, x.type);
   const Expr scratch = graph.allocate(1, divideUp(scratchBytes, sizeOf(Type::Float32)), Type::Float32);
@@ -31,7 +33,7 @@ Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const P
                               .bias = bias.values,
                               .labels = at(labelList),
                               .smoothing = smoothing,
-.tokenWeights = at(weightList),
+                              .tokenWeights = at(weightList),
                               .scratch = at(scratch),
                               .hiddenGradient = at(dx.expr),
                               .weightGradient = dx.expr ? at(weights.gradient) : Tensor{},

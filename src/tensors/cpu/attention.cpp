@@ -9,7 +9,6 @@
 
 #include "tensors/functional/losses.h"
 
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensors/cpu/attention.cpp"
 #include <hwy/foreach_target.h>
@@ -79,7 +78,7 @@ class GroupAttention {
     }
   }
 
-    void alignBackward(const kernel::AlignmentBackward& task) {
+  void alignBackward(const kernel::AlignmentBackward& task) {
     load(key_, task_.key, keys_);
     load(keyGradient_, task.keyGradient, keys_);
     for (int64_t first = queries_.begin; first < queries_.end; first += kBlockQueries) {
@@ -350,7 +349,8 @@ void run(Workers& /*workers*/, const kernel::AlignmentLoss& task) {
   for (int64_t query = 0; query < task.weights.rows; ++query) {
     task.losses.row<float>()[query] =
         rules::linkLoss(task.weights.row<float>(query), task.weightGradient.row<float>(query),
-                        task.linkedKeys.row<int32_t>() + offsets[query], offsets[query + 1] - offsets[query], task.scale, gradientScale);
+                        task.linkedKeys.row<int32_t>() + offsets[query], offsets[query + 1] - offsets[query],
+                        task.scale, gradientScale);
   }
 }
 }  // namespace verso::cpu

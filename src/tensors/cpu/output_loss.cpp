@@ -9,7 +9,6 @@
 
 #include "tensors/functional/losses.h"
 
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensors/cpu/output_loss.cpp"
 #include <hwy/foreach_target.h>
@@ -49,8 +48,8 @@ class Chunk {
     logitSums_ = scratch.take(tiles_ * tokens);
     labelLogits_ = scratch.take(tokens);
     normalisers_ = scratch.take(tokens);
- labelProbabilities_ = scratch.take(tokens);
- slopes_ = scratch.take(tokens);
+    labelProbabilities_ = scratch.take(tokens);
+    slopes_ = scratch.take(tokens);
     exponentials_ = scratch.take(0);
   }
 
@@ -97,7 +96,7 @@ class Chunk {
     return labels_[token] / kTileWords == tile ? labels_[token] % kTileWords : -1;
   }
 
-    TokenWeight weightOf(int64_t token) const {
+  TokenWeight weightOf(int64_t token) const {
     return task_.tokenWeights ? task_.tokenWeights.row<TokenWeight>()[first_ + token] : TokenWeight{};
   }
 
@@ -136,7 +135,8 @@ class Chunk {
     }
     normalisers_[token] = shift + std::log(total);
     labelProbabilities_[token] = rules::exp(labelLogits_[token] - shift) / total;
-    const float crossEntropy = normalisers_[token] - (1.0F - task_.smoothing) * labelLogits_[token] - uniform_ * logitSum;
+    const float crossEntropy =
+        normalisers_[token] - (1.0F - task_.smoothing) * labelLogits_[token] - uniform_ * logitSum;
     task_.losses.row<float>()[first_ + token] = weightOf(token).loss(crossEntropy, labelProbabilities_[token]);
     slopes_[token] = scale_ * weightOf(token).slope(labelProbabilities_[token]);
   }
@@ -176,8 +176,8 @@ class Chunk {
   const int32_t* labels_;
   float uniform_;  ///< The probability that smoothing gives to every word.
   float scale_;
-  float *shifts_, *exponentialSums_, *logitSums_;  ///< [tiles, tokens]
-  float *labelLogits_, *normalisers_, *labelProbabilities_, *slopes_;               ///< [tokens]
+  float *shifts_, *exponentialSums_, *logitSums_;                      ///< [tiles, tokens]
+  float *labelLogits_, *normalisers_, *labelProbabilities_, *slopes_;  ///< [tokens]
   void* exponentials_;
 };
 

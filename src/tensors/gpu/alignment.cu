@@ -62,7 +62,8 @@ __global__ void dotBackwardKernel(kernel::AlignmentBackward task, AttentionShape
     const int row = (kOfKeys ? group.firstKey : group.firstQuery) + own;
     Octet sum = loadAny(gradient, row, col);
     for (int other = 0; other < (kOfKeys ? group.queries : group.keys); ++other) {
-      const float dot = task.weightGradient.row<float>(group.firstQuery + (kOfKeys ? other : own))[kOfKeys ? own : other];
+      const float dot =
+          task.weightGradient.row<float>(group.firstQuery + (kOfKeys ? other : own))[kOfKeys ? own : other];
       addTo(sum, loadAny(others, (kOfKeys ? group.firstQuery : group.firstKey) + other, col), dot);
     }
     storeAny(gradient, row, col, sum);
@@ -91,8 +92,10 @@ void run(const Queue& queue, const kernel::AlignmentBackward& task) {
   const Tensor& weights = task.forward.weights;
   launch(queue, softmaxBackwardKernel, {divideUp(weights.rows * kWarpSize, kBlockSize)}, weights, task.weightGradient,
          shape.scale);
-  launch(queue, dotBackwardKernel<false>, octetGrid(queue, shape.groups * attention.maxQueries, shape.headWidth), task, shape);
-  launch(queue, dotBackwardKernel<true>, octetGrid(queue, shape.groups * attention.maxKeys, shape.headWidth), task, shape);
+  launch(queue, dotBackwardKernel<false>, octetGrid(queue, shape.groups * attention.maxQueries, shape.headWidth), task,
+         shape);
+  launch(queue, dotBackwardKernel<true>, octetGrid(queue, shape.groups * attention.maxKeys, shape.headWidth), task,
+         shape);
 }
 
 void run(const Queue& queue, const kernel::Alignment& task) {

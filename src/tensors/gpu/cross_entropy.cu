@@ -38,8 +38,7 @@ __global__ void __launch_bounds__(kMaxThreads, 2) crossEntropyKernel(CrossEntrop
   const auto ofLabel = static_cast<float>(logits[label]);  // Before the barrier, after which it is overwritten.
   sums = reduceBlock<RowSums>(sums);
 
-  const TokenWeight weight =
-      task.tokenWeights ? task.tokenWeights.row<TokenWeight>()[blockIdx.x] : TokenWeight{};
+  const TokenWeight weight = task.tokenWeights ? task.tokenWeights.row<TokenWeight>()[blockIdx.x] : TokenWeight{};
   const float labelProbability = exponential(ofLabel - sums.softmax.largest) / sums.softmax.relativeSum;
   if (threadIdx.x == 0) {
     const float expected = (1.0F - task.smoothing) * ofLabel + task.smoothing * (sums.logits / vocabulary);

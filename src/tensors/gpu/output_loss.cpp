@@ -41,7 +41,7 @@ void run(const Queue& queue, Products& products, const kernel::OutputLoss& task,
                             .logits = logits,
                             .labels = labels.rowRange(first, count),
                             .smoothing = task.smoothing,
-.tokenWeights = task.tokenWeights.rowRange(first, count),
+                            .tokenWeights = task.tokenWeights.rowRange(first, count),
                             .wantsGradient = static_cast<bool>(task.hiddenGradient),
                             .gradientScale = task.gradientScale});
     if (!task.hiddenGradient) continue;
