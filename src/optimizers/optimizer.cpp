@@ -164,6 +164,13 @@ void Optimizer::sendWeightsBack() {
     if (segment.owner == kEveryRank || segment.treatment.sparse == SparseUpdates::Lazy) return Tensor{};
     return segment.place.in(segment.holdsVectors ? parameters_.values(0) : inUse(segment.place.store));
   });
+  // A GPU's products read their bias in the working type. The vectors lie together, so one kernel rounds them all.
+  const auto holdsVectors = [](const Segment& segment) { return segment.holdsVectors; };
+  const auto last = std::find_if(segments_.rbegin(), segments_.rend(), holdsVectors);
+  if (last != segments_.rend() && parameters_.working(0)) {
+    const int64_t end = last->place.offset + last->place.rows * last->place.cols;
+    copy(backend_, parameters_.working(0).matrixAt(0, 1, end), parameters_.values(0).matrixAt(0, 1, end));
+  }
   for (const Table& table : tables_) {
     if (table.treatment.sparse == SparseUpdates::Lazy)
       rowExchange_.broadcast(inUse(table.store), table.touched, table.shares);
