@@ -27,7 +27,7 @@ TEST(LineReader, ReadsFilesAsPeopleSaveThem) {
 TEST(LineReader, ReadsWhatTheWriterWroteAcrossBuffers) {
   const ScratchFolder folder;
   const std::vector<std::string> lines{std::string(131071, 'a'), "", std::string(300000, 'b'), "c"};
-  for (const char* name : {"plain", "packed.gz"}) {
+  for (const char* name : {"plain", "packed.gz", "packed.ZST"}) {
     LineWriter writer(folder / name);
     for (const std::string& line : lines) writer.write(line);
     writer.close();
@@ -36,6 +36,27 @@ TEST(LineReader, ReadsWhatTheWriterWroteAcrossBuffers) {
   const std::string packed = folder.read("packed.gz");
   EXPECT_LT(packed.size(), 2000U);
   EXPECT_THROW(linesOf(folder.write("cut.gz", packed.substr(0, packed.size() - 3))), Error);
+}
+
+TEST(LineReader, ReadsArchivesPutEndToEndAndRefusesEveryTruncation) {
+  const ScratchFolder folder;
+  for (const char* name : {"a.gz", "a.zst"}) {
+    const std::string packed = Compressor::forName(name)->run("one\ntwo\n", true);
+    EXPECT_EQ(linesOf(folder.write("text", packed + packed)).size(), 4U);
+    EXPECT_THROW(linesOf(folder.write("text", packed + "three\n")), Error);
+    for (size_t size = 1; size < packed.size(); ++size)
+      EXPECT_THROW(linesOf(folder.write("text", packed + packed.substr(0, size))), Error) << name << size;
+  }
+}
+
+TEST(LineReader, RefusesOrCutsAnOverlongLine) {
+  const ScratchFolder folder;
+  const std::string path = folder.write("text", std::string(kMaxLineBytes + 200000, 'a') + "\nb");
+  EXPECT_THROW(linesOf(path), Error);
+  LineReader reader(path, BadLines::Mend);
+  std::string line;
+  EXPECT_TRUE(reader.next(line) && line.size() == kMaxLineBytes);
+  EXPECT_TRUE(reader.next(line) && line == "b");
 }
 
 TEST(StagedFile, ChangesNothingUntilItIsCommitted) {

@@ -1,8 +1,16 @@
 #include "data/vocabulary.h"
 
+#include <sentencepiece_processor.h>
+
+#include <cmath>
+#include <map>
+
 #include "common/error.h"
+#include "data/annotations.h"
 #include "data/growing_vocabulary.h"
+#include "data/segmenter.h"
 #include "scratch_folder.h"
+#include "tensors/functional/random.h"
 
 namespace verso::test {
 namespace {
@@ -70,6 +78,111 @@ TEST(SentencePiece, IsTrainedWithMariansIdsAndTheUsersOptions) {
   EXPECT_EQ(std::pair(vocabulary->endId(), vocabulary->unknownId()), std::pair(0, 1));
   EXPECT_EQ(vocabulary->token(2), "@@");
   EXPECT_EQ(vocabulary->decode(vocabulary->encode("the tall goat")), "the tall goat");
+}
+
+/// Few letters, so that pieces overlap, among everything that normalising treats specially.
+std::string randomText(uint64_t key, bool isOdd) {
+  static const std::vector<std::string> kUnits{
+      "a", "a", "b", "b", "c", "d", "e", " ", " ", "ü", "語", "1", "@@",
+      // The odd ones.
+      "  ", "\t", "\u00A0", "\uFB01", "u\u0308", " \u0308", "\u00A8", "\u2581", "\uFEFF", "\u200B", "\uFFFD", "\uFF21",
+      "z", "😀", "</s>", "<unk>", "\xFF", "\xE8\xAA", "\xED\xA0\x80", "\xC0\xAF", "\x01", std::string(1, '\0')};
+  std::string text;
+  for (uint64_t i = 0; i < random::key(key) % 30; ++i)
+    text += kUnits[random::key(key, i) % (isOdd ? kUnits.size() : 13)];
+  return text;
+}
+
+std::string buildPieces(const ScratchFolder& folder, const std::string& options) {
+  const auto visitLines = [](const LineVisitor& visit) {
+    for (int line = 0; line < 400; ++line) visit(randomText(line, false));
+  };
+  const int size = options.find("byte_fallback") == std::string::npos ? 60 : 316;
+  buildVocabularyFrom(folder / "v.spm", visitLines, {size, "--num_threads=1 " + options, 300});
+  return folder / "v.spm";
+}
+
+TEST(SentencePiece, OurSegmenterGivesTheLibrarysIds) {
+  const ScratchFolder folder;
+  for (const char* options :
+       {"", "--model_type=bpe", "--byte_fallback=true --split_digits=true --user_defined_symbols=@@,\uFB01",
+        "--model_type=bpe --byte_fallback=true --user_defined_symbols=@@,\uFB01 --split_by_whitespace=false",
+        "--treat_whitespace_as_suffix=true --split_by_whitespace=false",
+        "--remove_extra_whitespaces=false --add_dummy_prefix=false --normalization_rule_name=identity"}) {
+    sentencepiece::SentencePieceProcessor library;
+    ASSERT_TRUE(library.Load(buildPieces(folder, options)).ok());
+    const Segmenter segmenter(PieceModel::parse(folder.read("v.spm")));
+    int own = 0;
+    for (int line = 0; line < 1000; ++line) {
+      const std::string text = randomText(line + 1000, line % 2 == 0);
+      const Tokens expected = library.EncodeAsIds(text);
+      const std::optional<Tokens> tokens = segmenter.best(text);
+      own += tokens ? 1 : 0;
+      ASSERT_EQ(tokens.value_or(expected), expected) << options << ": " << text;
+      ASSERT_EQ(library.DecodeIds(segmenter.sample(text, {0.3F, 1})), library.DecodeIds(expected)) << options;
+    }
+    EXPECT_GT(own, 300) << options;
+  }
+}
+
+TEST(SentencePiece, SamplesByProbabilityToThePowerAlpha) {
+  PieceModel model{.pieces = {{"?", 0, PieceModel::Kind::Unknown}, {"a", -1}, {"b", -2}, {"ab", -2.5F}, {"ba", -4}},
+                   .addsSpace = false};
+  constexpr int kDraws = 20000;
+  const auto sharesOf = [&](float alpha) {
+    const Segmenter segmenter(model);
+    std::map<Tokens, double> shares;
+    for (uint64_t key = 0; key < kDraws; ++key) shares[segmenter.sample("aba", {alpha, key})] += 1.0 / kDraws;
+    return shares;
+  };
+  const std::map<Tokens, double> scores{{{1, 2, 1}, -4}, {{3, 1}, -3.5}, {{1, 4}, -5}};
+  double sum = 0;
+  for (const auto& [tokens, score] : scores) sum += std::exp(0.5 * score);
+  std::map<Tokens, double> shares = sharesOf(0.5F);
+  for (const auto& [tokens, score] : scores) EXPECT_NEAR(shares[tokens], std::exp(0.5 * score) / sum, 0.015);
+
+  model.algorithm = PieceModel::Algorithm::BytePairs;
+  shares = sharesOf(0.2F);
+  EXPECT_NEAR((shares[{3, 1}]), 0.8, 0.015);
+  EXPECT_NEAR((shares[{1, 4}]), 0.2 * 0.8, 0.015);
+}
+
+TEST(SentencePiece, AnnotationsFollowTheSampledPieces) {
+  const ScratchFolder folder;
+  const auto vocabulary = loadVocabulary(buildPieces(folder, "--byte_fallback=true"));
+  const Tokenizer tokenizer{{vocabulary}};
+  int differing = 0;
+  for (uint64_t line = 0; line < 100; ++line) {
+    const std::string text = randomText(line, true);
+    const Tokens best = tokenizer.split(text, 0);
+    const Tokens sampled = tokenizer.split(text, 0, {0.1F, line});
+    differing += best != sampled ? 1 : 0;
+    const auto ownersOfBytes = [&](const Tokens& tokens) {
+      std::vector<int32_t> owners;
+      for (int32_t i = 0; i < std::ssize(tokens); ++i) owners.insert(owners.end(), vocabulary->width(tokens[i]), i);
+      return owners;
+    };
+    const std::vector<int32_t> from = ownersOfBytes(best);
+    const std::vector<int32_t> to = ownersOfBytes(sampled);
+    ASSERT_EQ(from.size(), to.size());
+    std::set<std::pair<int32_t, int32_t>> expected, found;
+    for (size_t i = 0; i < from.size(); ++i) expected.emplace(from[i], to[i]);
+    const TokenPlaces places(tokenizer, 0, best, sampled);
+    for (size_t i = 0; i < best.size(); ++i) places.visitPlaces(i, [&](int32_t place) { found.emplace(i, place); });
+    ASSERT_EQ(found, expected);
+  }
+  EXPECT_GT(differing, 20);
+}
+
+TEST(Tokenizer, ReadsAndWritesPiecesAndKeepsToOneLine) {
+  const ScratchFolder folder;
+  const auto vocabulary = loadVocabulary(buildPieces(folder, "--byte_fallback=true"));
+  const Tokenizer pieces{.vocabularies = {vocabulary}, .readsPieces = true, .writesPieces = true};
+  const Tokens tokens = vocabulary->encode("ab cdz");
+  EXPECT_TRUE(pieces.decode(tokens).ends_with(" <0x7A>"));
+  EXPECT_EQ(pieces.split("\uFEFF" + pieces.decode(tokens), 0), tokens);
+  EXPECT_EQ(pieces.split("</s> other\n<unk>", 0), (Tokens{1, 1, 0, 1}));
+  EXPECT_EQ(Tokenizer{{vocabulary}}.decode(pieces.split("a <0x0A> b", 0)), "a b");
 }
 
 }  // namespace

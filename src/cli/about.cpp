@@ -41,7 +41,8 @@ std::string askedAbout(const Config& config) {
   if (config.flag("cite")) return kCitation;
   const std::string& build = config.text("build-info");
   if (build.empty() || build == "false") return "";
-  return "VERSO_VERSION=" VERSO_VERSION "\n" + replaceAll(build == "all" ? VERSO_BUILD "|" VERSO_BUILD_DETAILS : VERSO_BUILD, "|", "\n") + "\n";
+  return "VERSO_VERSION=" VERSO_VERSION "\n" +
+         replaceAll(build == "all" ? VERSO_BUILD "|" VERSO_BUILD_DETAILS : VERSO_BUILD, "|", "\n") + "\n";
 }
 
 void logInvocation(const std::vector<std::string>& words, const Config& config) {

@@ -21,7 +21,8 @@ constexpr int64_t kMaxTextBytes = 1 << 30;
 std::map<std::string, Values> architectureOf(const NpzReader& model) {
   std::map<std::string, Values> options;
   for (const Option* option : optionsOf(kTrain)) {
-    if (option->is(kStored) && !option->is(kNoEffect)) options.emplace(option->name(), valuesFrom(*option, option->defaults));
+    if (option->is(kStored) && !option->is(kNoEffect))
+      options.emplace(option->name(), valuesFrom(*option, option->defaults));
   }
   for (const YamlEntry& entry : parseYamlMap(model.text(kArchitectureMember), model.path())) {
     if (options.contains(entry.key) && entry.values) options[entry.key] = *entry.values;
@@ -36,7 +37,8 @@ void requireAlike(const NpzReader& first, const NpzReader& other) {
   if (first.contains(kArchitectureMember) && other.contains(kArchitectureMember)) {
     const std::map<std::string, Values> others = architectureOf(other);
     for (const auto& [name, values] : architectureOf(first)) {
-      requireSame(values == others.at(name), fmt::format("{} is '{}' in one and '{}' in the other", name, join(values, " "), join(others.at(name), " ")));
+      requireSame(values == others.at(name), fmt::format("{} is '{}' in one and '{}' in the other", name,
+                                                         join(values, " "), join(others.at(name), " ")));
     }
   }
   for (const std::string& name : other.names()) requireSame(first.contains(name), "only the second has " + name);
@@ -75,7 +77,8 @@ int average(Config& config, const std::vector<std::string>& /*words*/) {
   requireWritable(path);
   std::vector<NpzReader> models;
   for (const std::string& model : config.list("models")) {
-    require<UsageError>(!model.ends_with(".optimizer.npz"), "{} is an optimizer's state, not a model; leave it out", model);
+    require<UsageError>(!model.ends_with(".optimizer.npz"), "{} is an optimizer's state, not a model; leave it out",
+                        model);
     models.emplace_back(model);
     requireAlike(models.front(), models.back());
   }

@@ -163,7 +163,8 @@ std::string dumpOptions(const Config& config, bool all) {
     std::string dumped;
     for (const Option& option : topic.options) {
       if (!option.is(config.command()) || option.name() == "config" || option.name() == "dump-config") continue;
-      if (all || config.isSet(option.name())) dumped += config.toYaml([&](const Option& one) { return &one == &option; });
+      if (all || config.isSet(option.name()))
+        dumped += config.toYaml([&](const Option& one) { return &one == &option; });
     }
     if (!dumped.empty()) text += fmt::format("# {}\n{}", topic.title, dumped);
   }

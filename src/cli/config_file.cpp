@@ -17,12 +17,12 @@ Config readConfigFile(Trait command, const std::string& path) {
   static const std::set<std::string> kNotOptions{"version", "special-vocab", "num-devices", "config"};
   Config config(command);
   for (const YamlEntry& entry : parseYamlMap(readText(path, 4 * kMaxYamlBytes), path)) {
-        if (kNotOptions.contains(entry.key)) continue;
+    if (kNotOptions.contains(entry.key)) continue;
     apply(config, entry);
     if (entry.key == "exponential-smoothing" && config.text(entry.key) == "1" && !parseNumber(entry.values->at(0))) {
-      log::warn("{} is true, which as in Marian is a rate of 1 and averages nothing; write 0.0001 to average", config.mention(entry.key));
+      log::warn("{} is true, which as in Marian is a rate of 1 and averages nothing; write 0.0001 to average",
+                config.mention(entry.key));
     }
-
   }
   return config;
 }

@@ -13,12 +13,14 @@ void convertModel(const Config& config) {
   requireOtherFile(config, "to", {config.list("from")});
   requireWritable(path);
   const NpzReader source(config.text("from"));
-  require<UsageError>(!source.path().ends_with(".optimizer.npz"), "{} is an optimizer's state; convert the model beside it", source.path());
+  require<UsageError>(!source.path().ends_with(".optimizer.npz"),
+                      "{} is an optimizer's state; convert the model beside it", source.path());
 
   NpzWriter target;
   for (const std::string& name : source.names()) {
     if (source.holdsFloats(name)) {
-      target.addFloats(name, source.shapeOf(name), [&source, name] { return source.floats(name, source.shapeOf(name)); });
+      target.addFloats(name, source.shapeOf(name),
+                       [&source, name] { return source.floats(name, source.shapeOf(name)); });
     } else {
       target.addCopy(source, name);
     }

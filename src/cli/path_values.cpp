@@ -89,7 +89,8 @@ void startPathsFrom(Config& config, const std::string& configPath) {
 
 std::string shellWord(const std::string& text) {
   const bool plain = !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char c) {
-    return std::isalnum(c) != 0 || c >= 0x80 || std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+    return std::isalnum(c) != 0 || c >= 0x80 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
   });
   return plain ? text : fmt::format("'{}'", replaceAll(text, "'", "'\\''"));
 }

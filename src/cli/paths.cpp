@@ -20,8 +20,8 @@ void requireOtherFile(const Config& config, std::string_view option, const std::
 const std::string& modelPath(const Config& config, std::string_view option) {
   const Values& paths = config.list(option);
   require<UsageError>(paths.size() == 1, "{} needs one model file, but got {}", config.mention(option), paths.size());
-  require<UsageError>(extensionOf(paths[0]) == ".npz" || extensionOf(paths[0]) == ".bin", "{} is '{}', but the name of a model must end in .npz or .bin",
-                      config.mention(option), paths[0]);
+  require<UsageError>(extensionOf(paths[0]) == ".npz" || extensionOf(paths[0]) == ".bin",
+                      "{} is '{}', but the name of a model must end in .npz or .bin", config.mention(option), paths[0]);
   return paths[0];
 }
 

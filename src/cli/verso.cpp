@@ -72,7 +72,8 @@ int runCommand(const Command& command, const std::vector<std::string>& options, 
   if (config.find("config") == nullptr) return command.run(config, words);
   if (const std::string about = askedAbout(config); !about.empty()) return printToStderr(about);
   if (const std::string& dump = config.text("dump-config"); !dump.empty() && dump != "false")
-    return print(fmt::format("# Options of {} for {}\n{}", versionText(), command.name, dumpOptions(config, dump == "full")));
+    return print(
+        fmt::format("# Options of {} for {}\n{}", versionText(), command.name, dumpOptions(config, dump == "full")));
   configureLog(config);
   return command.run(config, words);
 }
@@ -80,7 +81,8 @@ int runCommand(const Command& command, const std::vector<std::string>& options, 
 int dispatch(const std::vector<std::string>& words) {
   const auto has = [&](const char* word) { return std::find(words.begin() + 1, words.end(), word) != words.end(); };
   const bool wantsHelp = has("--help") || has("-h");
-  if (has("--version")) return runsAsMarian(words) ? printToStderr(marianVersionText() + "\n") : print(versionText() + "\n");
+  if (has("--version"))
+    return runsAsMarian(words) ? printToStderr(marianVersionText() + "\n") : print(versionText() + "\n");
 
   auto firstOption = words.begin() + 1;
   const Command* command = commandWith(&Command::program, std::filesystem::path(words[0]).filename());
@@ -90,7 +92,8 @@ int dispatch(const std::vector<std::string>& words) {
     if (words[1] == "help" || (wantsHelp && !named && !runsAsMarian(words))) return print(overview());
     // As in Marian, options without a command mean training.
     command = commandWith(&Command::name, named ? *firstOption++ : "train");
-    require<UsageError>(command != nullptr, "'{:.80}' is not a command; use train, decode, score, vocab, convert or average", words[1]);
+    require<UsageError>(command != nullptr,
+                        "'{:.80}' is not a command; use train, decode, score, vocab, convert or average", words[1]);
   }
   if (wantsHelp) {
     return print(fmt::format("{}.\n\nExample: verso {} {}\n{}", command->purpose, command->name, command->example,

@@ -41,9 +41,9 @@ std::vector<Wanted> readAs(const ArrayFile& file, const std::string& name, int64
 template <class Wanted>
 std::vector<Wanted> readConverted(const ArrayFile& file, const std::string& name, const ArrayHeader& header) {
   static const std::map<std::string, decltype(&readAs<Wanted, float>)> kReaders{
-      {"f2", readAs<Wanted, Half>},     {"f4", readAs<Wanted, float>},    {"f8", readAs<Wanted, double>},
-      {"i1", readAs<Wanted, int8_t>},   {"i2", readAs<Wanted, int16_t>},  {"i4", readAs<Wanted, int32_t>},
-      {"i8", readAs<Wanted, int64_t>},  {"u1", readAs<Wanted, uint8_t>},  {"u2", readAs<Wanted, uint16_t>},
+      {"f2", readAs<Wanted, Half>},     {"f4", readAs<Wanted, float>},   {"f8", readAs<Wanted, double>},
+      {"i1", readAs<Wanted, int8_t>},   {"i2", readAs<Wanted, int16_t>}, {"i4", readAs<Wanted, int32_t>},
+      {"i8", readAs<Wanted, int64_t>},  {"u1", readAs<Wanted, uint8_t>}, {"u2", readAs<Wanted, uint16_t>},
       {"u4", readAs<Wanted, uint32_t>}, {"u8", readAs<Wanted, uint64_t>}};
   return kReaders.at(header.type())(file, name, header.elements());
 }
@@ -52,8 +52,10 @@ std::shared_ptr<const ArrayFile> openByContent(const std::string& path) {
   const auto file = std::make_shared<const InputFile>(path);
   std::string start(std::min<int64_t>(file->size(), 24), '\0');
   file->read(0, start.data(), std::ssize(start));
-  require(!start.starts_with("\x1F\x8B") && !start.starts_with("\x28\xB5\x2F\xFD"), "{} is compressed; unpack it first", path);
-  require(!start.starts_with("version https://git-lfs"), "{} is a Git LFS pointer; run 'git lfs pull' to get the model", path);
+  require(!start.starts_with("\x1F\x8B") && !start.starts_with("\x28\xB5\x2F\xFD"), "{} is compressed; unpack it first",
+          path);
+  require(!start.starts_with("version https://git-lfs"), "{} is a Git LFS pointer; run 'git lfs pull' to get the model",
+          path);
   return isBin(start) ? openBin(file) : openNpz(*file);
 }
 
@@ -95,14 +97,15 @@ std::vector<float> NpzReader::floats(const std::string& name, const Shape& shape
 std::vector<double> NpzReader::numbers(const std::string& name, int64_t count) const {
   const ArrayHeader header = fileWith(name).header(name);
   // Marian writes a list as a matrix of one row.
-  require(header.shape == Shape{count} || header.shape == Shape{1, count}, "{}: {} has the shape {}, expected [{}]", path_, name, header.shape, count);
+  require(header.shape == Shape{count} || header.shape == Shape{1, count}, "{}: {} has the shape {}, expected [{}]",
+          path_, name, header.shape, count);
   return readConverted<double>(*file_, name, header);
 }
 
 std::string NpzReader::text(const std::string& name, int64_t maxBytes) const {
   const ArrayHeader header = fileWith(name).header(name);
-  require(header.elementBytes == 1 && header.elements() <= maxBytes, "{}: {} is not a text of at most {} MB", path_, name,
-          maxBytes >> 20);
+  require(header.elementBytes == 1 && header.elements() <= maxBytes, "{}: {} is not a text of at most {} MB", path_,
+          name, maxBytes >> 20);
   std::string text(header.elements(), '\0');
   file_->read(name, text.data(), header.bytes());
   text.erase(text.find_last_not_of('\0') + 1);

@@ -53,6 +53,10 @@ Segmenter::Segmenter(PieceModel model) : model_(std::move(model)) {
       bytePieces_[byte] = id;
     }
     const bool isUsable = kind == Kind::Normal || kind == Kind::UserDefined;
+    if (!utf8::isText(text)) {  // It could end inside a character.
+      hasUnusualPieces_ = true;
+      continue;
+    }
     if (kind == Kind::Unused || (!isUsable && characterBytes(text) == text.size())) hasUnusualPieces_ = true;
     if (!isUsable) continue;
 

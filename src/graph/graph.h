@@ -63,7 +63,7 @@ class Graph {
   /// Starts a new, empty graph on the same arena.
   void reset(Mode mode);
 
-    /// Gradient checkpointing, for an empty graph and until the next `reset`: rather than keep all that the backward pass
+  /// Gradient checkpointing, for an empty graph and until the next `reset`: rather than keep all that the backward pass
   /// needs, `run` repeats parts of the forward pass. The results are the same to the bit.
   void recomputeToSaveMemory() { trace_.emplace(); }
 
@@ -170,9 +170,9 @@ class Graph {
   std::vector<std::pair<Expr, std::function<void(Expr)>>> backwardRules_;
   std::vector<GradientUse> gradientUses_;
   std::vector<Milestone> milestones_;
-  std::optional<Trace> trace_;  ///< With recomputation,
+  std::optional<Trace> trace_;                   ///< With recomputation,
   std::vector<Recomputation::Launch> launches_;  ///< as are these,
-  size_t launched_ = 0;  ///< of which `run` has done so many.
+  size_t launched_ = 0;                          ///< of which `run` has done so many.
   std::optional<MemoryPlan> plan_;
   Buffer arena_;  ///< The constants, then the planned expressions.
   int64_t arenaBytes_ = 0;

@@ -69,7 +69,7 @@ Expr alignmentLoss(Graph& graph, const Expr& alignment, const std::vector<Packed
 /// In training it seeds the backward pass with the gradient of the sum, times `gradientScale` if that is given.
 Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias,
                   const std::vector<int32_t>& labels, float smoothing = 0, const Tensor& gradientScale = {},
- const std::vector<TokenWeight>& tokenWeights = {});
+                  const std::vector<TokenWeight>& tokenWeights = {});
 
 /// gate * a + (1 - gate) * b
 Expr interpolate(Graph& graph, const Expr& gate, const Expr& a, const Expr& b);

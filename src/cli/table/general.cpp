@@ -26,10 +26,9 @@ constexpr Option kGeneral[] = {
     {"max-size,m", Count, "0", kVocab, "The most tokens to keep, with </s> and <unk>; 0 keeps all"},
     {"model,m", Path, "model.npz", kTrain | kScore, "The model file. Training resumes from it if it exists"},
     {"check-nan", Flag, "false", kAll | kNoEffect},
-        {"authors", Flag, "false", kAll | kOneOff, "Print the credits and exit"},
+    {"authors", Flag, "false", kAll | kOneOff, "Print the credits and exit"},
     {"cite", Flag, "false", kAll | kOneOff, "Print what to cite and exit"},
     {"build-info", Text, "", kAll | kOneOff, "Print how the program was built and exit", "basic|all|false|", "basic"},
-
 
     {"alibi", Flag, "false", kAll | kRefused},
 };

@@ -1,5 +1,5 @@
-// Marian's .bin: a version and a count, then a record, a name and a shape for each array, and then their data, aligned so
-// that the file can be mapped.
+// Marian's .bin: a version and a count, then a record, a name and a shape for each array, and then their data, aligned
+// so that the file can be mapped.
 
 #include <algorithm>
 #include <limits>
@@ -35,7 +35,8 @@ int64_t paddingAfter(int64_t bytes) {
 }
 
 uint64_t typeCodeOf(const ArrayHeader& header) {
-  const auto* found = std::find_if(std::begin(kClasses), std::end(kClasses), [&](const auto& one) { return one.first == header.kind; });
+  const auto* found =
+      std::find_if(std::begin(kClasses), std::end(kClasses), [&](const auto& one) { return one.first == header.kind; });
   return found->second + header.elementBytes;
 }
 
@@ -46,7 +47,8 @@ class Cursor {
 
   /// Returns where the skipped elements start.
   int64_t skip(uint64_t count, size_t elementBytes = 1) {
-    require(count <= (file_.size() - offset_) / elementBytes, "{} is truncated or damaged; copy or fetch it again", file_.path());
+    require(count <= (file_.size() - offset_) / elementBytes, "{} is truncated or damaged; copy or fetch it again",
+            file_.path());
     return std::exchange(offset_, offset_ + static_cast<int64_t>(count * elementBytes));
   }
 
@@ -152,10 +154,12 @@ void writeBin(OutputFile& file, const PendingArrays& arrays) {
   std::string shapes;
   for (const auto& [name, array] : arrays) {
     const ArrayHeader& header = array->header;
-    records += bytesOf<uint64_t>(name.size() + 1, typeCodeOf(header), header.shape.size(), header.bytes() + paddingAfter(header.bytes()));
+    records += bytesOf<uint64_t>(name.size() + 1, typeCodeOf(header), header.shape.size(),
+                                 header.bytes() + paddingAfter(header.bytes()));
     names += name + '\0';
     for (const int64_t size : header.shape) {
-      require(size <= std::numeric_limits<int32_t>::max(), "cannot write {}: {} is too long for a .bin; use .npz", file.path(), name);
+      require(size <= std::numeric_limits<int32_t>::max(), "cannot write {}: {} is too long for a .bin; use .npz",
+              file.path(), name);
       shapes += bytesOf<int32_t>(size);
     }
   }

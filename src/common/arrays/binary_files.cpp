@@ -38,7 +38,8 @@ void InputFile::read(int64_t offset, void* data, int64_t bytes) const {
 }
 
 OutputFile::OutputFile(const StagedFile& file)
-    : path_(file.path()), descriptor_(open(file.temporaryPath().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+    : path_(file.path()),
+      descriptor_(open(file.temporaryPath().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
   requireWritten(descriptor_ >= 0);
 }
 

@@ -30,7 +30,8 @@ class Member {
  public:
   Member(zip_t* archive, const zip_stat_t& status, int64_t fileBytes, std::string where) : where_(std::move(where)) {
     const bool stored = status.comp_method == ZIP_CM_STORE;
-    require(stored || status.comp_method == ZIP_CM_DEFLATE, "{} has an unusual compression; save it with numpy.savez", where_);
+    require(stored || status.comp_method == ZIP_CM_DEFLATE, "{} has an unusual compression; save it with numpy.savez",
+            where_);
     require(status.comp_size <= static_cast<uint64_t>(fileBytes) &&
                 status.size <= status.comp_size * (stored ? 1 : kMaxDeflateRatio),
             "{} is damaged: it claims more bytes than the file has", where_);
@@ -43,7 +44,8 @@ class Member {
   const ArrayHeader& header() const { return header_; }
 
   void read(void* data, int64_t bytes) {
-    require(bytes <= unread_ && (bytes == 0 || zip_fread(file_.get(), data, bytes) == bytes), "{} is damaged or cut short", where_);
+    require(bytes <= unread_ && (bytes == 0 || zip_fread(file_.get(), data, bytes) == bytes),
+            "{} is damaged or cut short", where_);
     unread_ -= bytes;
   }
 
@@ -51,7 +53,8 @@ class Member {
   void verify() {
     char padding[4096];
     while (unread_ > 0) read(padding, std::min<int64_t>(unread_, sizeof padding));
-    require(zip_fread(file_.get(), padding, 1) == 0, "{} is damaged: its checksum is wrong; copy or fetch the file again", where_);
+    require(zip_fread(file_.get(), padding, 1) == 0,
+            "{} is damaged: its checksum is wrong; copy or fetch the file again", where_);
   }
 
  private:
@@ -70,14 +73,16 @@ class Member {
 
   void parseHeader(const std::string& text) {
     const std::string_view type = between(text, "'descr'", '\'', '\'');
-    if (type.size() == 3 && (type[0] == '<' || type[0] == '|')) header_ = {type == "|S1" ? 'i' : type[1], type[2] - '0'};
+    if (type.size() == 3 && (type[0] == '<' || type[0] == '|'))
+      header_ = {type == "|S1" ? 'i' : type[1], type[2] - '0'};
     require(header_.hasKnownType(), "{} has the type '{:.20}'; save it as float32", where_, type);
     require(text.find("True") == std::string::npos, "{} is in Fortran order; save it in C order", where_);
     for (const std::string_view size : splitAt(between(text, "'shape'", '(', ')'), ", ")) {
       require(std::from_chars(size.begin(), size.end(), header_.shape.emplace_back()).ec == std::errc{},
               "{} has a damaged shape", where_);
     }
-    require(header_.fitsIn(unread_), "{} is damaged: its {} bytes cannot hold the shape {}", where_, unread_, header_.shape);
+    require(header_.fitsIn(unread_), "{} is damaged: its {} bytes cannot hold the shape {}", where_, unread_,
+            header_.shape);
   }
 
   std::string where_;
@@ -92,7 +97,8 @@ class NpzFile : public ArrayFile {
     const int descriptor = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
     archive_.reset(zip_fdopen(descriptor, 0, nullptr));  // If it succeeds, it takes the descriptor.
     if (archive_ == nullptr) close(descriptor);
-    require(archive_ != nullptr && fileBytes_ > 0, "cannot read {}: it is truncated, or not an .npz or .bin file", path_);
+    require(archive_ != nullptr && fileBytes_ > 0, "cannot read {}: it is truncated, or not an .npz or .bin file",
+            path_);
 
     for (int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
       zip_stat_t status;

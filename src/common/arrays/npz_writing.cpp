@@ -1,5 +1,6 @@
 // A ZIP archive of stored members, with ZIP64's fields only where a number needs them, since Marian cannot read those.
-// libzip would write through a temporary file of its own, which a killed run would leave behind under a new name each time.
+// libzip would write through a temporary file of its own, which a killed run would leave behind under a new name each
+// time.
 
 #include <algorithm>
 

@@ -35,7 +35,7 @@ struct AttentionBackward {
 /// and sizes are used; it is not causal and has no keyRows.
 struct Alignment {
   Tensor weights;  ///< [queries, maxKeys], float32, with zeros beyond each group's keys.
-    Attention attention;
+  Attention attention;
 };
 
 /// Adds to the first head's columns of the two gradients, which may be strided.

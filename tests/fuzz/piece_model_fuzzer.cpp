@@ -1,0 +1,24 @@
+#include "data/segmenter.h"
+#include "fuzzing.h"
+
+namespace verso::fuzz {
+
+void parse(const std::string& input) {
+  const Segmenter segmenter(PieceModel::parse(input));
+  for (const std::string& text : {std::string(" ab  \uFB01 a\xFF"), input.substr(0, 100)}) {
+    segmenter.best(text);
+    segmenter.sample(text, {0.5F, 1});
+  }
+}
+
+std::vector<std::string> seeds() {
+  const auto field = [](char number, const std::string& content) {
+    return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(content.size())} + content;
+  };
+  std::string pieces = field(1, field(1, "<unk>") + "\x18\x02");
+  for (const char* text : {"a", "b", "ab", "\u2581"}) pieces += field(1, field(1, text) + "\x15\x01\x01\x80\xBF");
+  const std::string rules = field(3, field(2, std::string("\x08\0\0\0\0\x80\x01\0a\x05\0\0b\0", 14)));
+  return {pieces + rules, pieces + field(2, "\x18\x02")};
+}
+
+}  // namespace verso::fuzz
