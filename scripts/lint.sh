@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/install-packages.sh clang-format-14 clang-tidy-14 libomp-14-dev shellcheck python3-venv git
+scripts/install-packages.sh clang-format-14 clang-tidy-22 libomp-22-dev shellcheck python3-venv git
 if [[ ! -x .venv/bin/mypy ]]; then
   python3 -m venv .venv
   .venv/bin/pip install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
@@ -20,5 +20,5 @@ sources '*.py' | xargs -0 .venv/bin/mypy --no-error-summary
 units=('*.cpp' '*.cu')
 grep -q blas_library.cpp build/compile_commands.json || units+=(':!*/blas_library.cpp')
 sources "${units[@]}" |
-  xargs -0 -n 1 -P "$(nproc)" clang-tidy-14 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
 echo "Format and lint checks passed."

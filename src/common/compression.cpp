@@ -133,7 +133,7 @@ class GzipCompressor final : public Compressor {
       stream_.avail_out = kOutputStep;
       deflate(&stream_, isLast ? Z_FINISH : Z_NO_FLUSH);
     } while (stream_.avail_out == 0);
-    output.resize(output.size() - stream_.avail_out);
+    output.erase(output.size() - stream_.avail_out);
     return output;
   }
 

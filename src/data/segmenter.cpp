@@ -133,7 +133,7 @@ std::string Segmenter::normalise(std::string_view text) const {
     for (const char byte : unit) byte == ' ' ? normal += space : normal += byte;
     if (!unit.empty()) dropsSpaces = model_.removesExtraSpaces && unit.back() == ' ';
   }
-  while (model_.removesExtraSpaces && normal.ends_with(space)) normal.resize(normal.size() - space.size());
+  while (model_.removesExtraSpaces && normal.ends_with(space)) normal.erase(normal.size() - space.size());
   if (started && model_.addsSpace && model_.spaceIsSuffix) normal += space;
   return normal;
 }
