@@ -170,6 +170,13 @@ TEST_F(Batches, FitTheBudgetThatTheRunStartedWith) {
   EXPECT_EQ(open({.fit = {50, 1.5, 2}}, position)->position().fittedTokens, 150);
 }
 
+TEST_F(Batches, FillABudgetThatExceedsTheirReadAhead) {
+  const auto batches = open({.batching = {.sentences = 2, .batchesPerBlock = 2}, .fit = {40, 1, 4}});
+  int64_t largest = 0;
+  for (int i = 0; i < 3; ++i) largest = std::max(largest, batches->next().value().size());
+  EXPECT_GT(largest, 160 / kMaxLength - 1);
+}
+
 TEST_F(Batches, GrowDuringTheirWarmUp) {
   const auto sizeAt = [&](const BatchWarmUp& warmUp, int64_t updates, int64_t labels) {
     const TrainingDataSettings settings{

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "common/error.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "tensors/cpu/cpu_backend.h"
 #include "tensors/gpu/devices.h"
@@ -28,18 +29,22 @@ std::vector<int> listedGpus(const Config& config) {
 }
 
 /// None if the run is on the CPU.
-std::vector<int> chosenGpus(const Config& config, const Processes& processes) {
+std::vector<int> chosenGpus(const Config& config, Processes& processes) {
   const bool listed = !config.list("devices").empty();
-  if (config.integer("cpu-threads") > 0 || (!listed && gpu::deviceCount() == 0)) return {};
-  std::vector<int> numbers = listedGpus(config);
-  const size_t place = processes.indexOnMachine();
+  const bool usesCpu = config.integer("cpu-threads") > 0 || (!listed && gpu::deviceCount() == 0);
+  std::vector<int> numbers = usesCpu ? std::vector<int>() : listedGpus(config);
+  // A launcher may show each process cards of its own. Only those who see the same ones divide them.
+  std::string cards;
+  for (const int number : numbers) cards += gpu::deviceIdentity(number);
+  const std::vector<std::string> seen = processes.allGather(cards);
+  if (usesCpu) return {};
+  const size_t sharing = std::count(seen.begin(), seen.end(), cards);
+  const size_t place = std::count(seen.begin(), seen.begin() + processes.index(), cards);
   if (!listed) return {numbers[place % numbers.size()]};
-  // Fewer GPUs than processes are right if the launcher shows each process its own.
-  const size_t each = numbers.size() / processes.countOnMachine();
-  if (each == 0) return numbers;
-  require<UsageError>(each * processes.countOnMachine() == numbers.size(),
+  const size_t each = numbers.size() / sharing;
+  require<UsageError>(each * sharing == numbers.size(),
                       "{} has {} GPUs, which {} processes on one machine cannot share equally; change either number",
-                      config.mention("devices"), numbers.size(), processes.countOnMachine());
+                      config.mention("devices"), numbers.size(), sharing);
   numbers.erase(numbers.begin(), numbers.begin() + static_cast<int64_t>(place * each));
   numbers.resize(each);
   return numbers;
@@ -56,6 +61,16 @@ std::unique_ptr<Backend> openCpu(const Config& config, int processesHere) {
                           : processesHere > 1 ? share
                                               : cpu::coreCount(),
                           cpu::usableMemory() / processesHere);
+}
+
+/// By default mpirun binds each of up to two processes to one core.
+void warnIfBound(const Config& config, const Processes& processes, int64_t devices) {
+  const int threads = config.integer("cpu-threads");
+  const int64_t share = std::thread::hardware_concurrency() / processes.countOnMachine();
+  const int64_t wanted = std::min(share, threads > 0 ? threads : gpu::deviceCount() > 0 ? 2 * devices : share);
+  if (processes.count() == 1 || cpu::coreCount() >= wanted) return;
+  log::warn("This process is bound to {} of the {} cores that it could use; pass --bind-to none to mpirun",
+            cpu::coreCount(), wanted);
 }
 
 /// NCCL cannot have two ranks on one card.
@@ -115,10 +130,16 @@ Type chooseType(const Config& config, const Backend& backend) {
 
 }  // namespace
 
-std::vector<Device> openDevices(const Config& config, const Processes& processes) {
+std::vector<Device> openDevices(const Config& config) {
+  Processes alone;
+  return openDevices(config, alone);
+}
+
+std::vector<Device> openDevices(const Config& config, Processes& processes) {
   std::vector<Device> devices;
   for (const int number : chosenGpus(config, processes)) devices.push_back({gpu::openDevice(number), number});
   if (devices.empty()) devices.push_back({openCpu(config, processes.countOnMachine())});
+  warnIfBound(config, processes, std::ssize(devices));
   for (Device& device : devices) {
     device.workingType = chooseType(config, *device.backend);
     require<UsageError>(device.workingType == devices.front().workingType,

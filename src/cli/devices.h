@@ -13,7 +13,8 @@ struct Device {
 
 /// The hardware and precision that the options ask for, or else the best that is there.
 /// Processes on one machine share its cores, or the GPUs that the options list.
-std::vector<Device> openDevices(const Config& config, const Processes& processes = {});
+std::vector<Device> openDevices(const Config& config, Processes& processes);
+std::vector<Device> openDevices(const Config& config);
 
 /// Gives each device its rank, in the order of the processes and then of the devices.
 std::vector<std::unique_ptr<Team>> connectDevices(const Config& config, Job& job, const std::vector<Device>& devices);

@@ -124,10 +124,10 @@ class Attempts {
     try {
       return trainer.run();
     } catch (const Divergence& divergence) {
-      if (fallbacksTaken_ == std::ssize(given_.list("custom-fallbacks"))) throw;
-      log::warn("{}", splitAt(divergence.what(), ";").front());
       trainer.finishWriting();
       job_.meet();
+      if (fallbacksTaken_ == std::ssize(given_.list("custom-fallbacks"))) throw;
+      log::warn("{}", splitAt(divergence.what(), ";").front());
       hasSaved_ = hasSaved_ || trainer.hasSaved();
       return std::nullopt;
     }

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "common/out_of_memory.h"
 #include "common/text.h"
 #include "common/text_files.h"
 
@@ -106,7 +107,7 @@ int exitCodeOf(const std::vector<std::string>& words) {
   try {
     return dispatch(words);
   } catch (const std::bad_alloc&) {
-    log::write(log::Kind::Error, "out of memory; use a smaller model, batch or corpus");
+    log::write(log::Kind::Error, outOfMemoryMessage());
     return 1;
   } catch (const std::exception& failure) {
     log::write(log::Kind::Error, replaceAll(failure.what(), "\n", " "));

@@ -12,6 +12,7 @@ std::atomic<bool> raised = false;
 
 void startCatching() {
   std::signal(SIGTERM, note);
+  std::signal(SIGUSR1, note);  // The one that mpirun passes on without killing its ranks a second later.
   std::signal(SIGINT, [](int signal) {
     note(signal);
     std::signal(SIGINT, SIG_DFL);

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-/// SIGTERM and Ctrl-C as a request to save and stop.
+/// SIGTERM, SIGUSR1 and Ctrl-C as a request to save and stop.
 namespace verso::signals {
 
 /// A second Ctrl-C ends the process at once; SIGTERM may come many times from a scheduler.

@@ -17,6 +17,8 @@ namespace {
 constexpr int64_t kLinesAtATime = 1 << 15;
 /// A stream may never end, so this many lines without a usable one count as all.
 constexpr int64_t kHopelessLines = 100000;
+/// With mini-batch-fit, a block holds at least this many batches.
+constexpr size_t kLeastFittedBatches = 8;
 /// Leaves room in 32-bit offsets for one more round of lines.
 constexpr size_t kMaxBlockTokens = std::numeric_limits<int32_t>::max() / 2;
 
@@ -106,8 +108,14 @@ std::optional<Block> BlockMaker::make(uint64_t seed, const DataPosition& start) 
 
   const Batch& sentences = block.records.sentences;
   BatchingSettings batching = settings_.batching;
-  while (sentences.size() < batching.blockSize() && !block.endsEpoch) {
-    const std::optional<Records> records = read(seed, block.end, batching.blockSize() - sentences.size());
+  // A batch lies within a block, so the block grows with a budget that grows with the devices.
+  const size_t leastTokens = std::min<size_t>(kLeastFittedBatches * start.fittedTokens, kMaxBlockTokens / 4);
+  const auto isFull = [&] {
+    return sentences.size() >= batching.blockSize() && sentences.target().tokens.size() >= leastTokens;
+  };
+  while (!isFull() && !block.endsEpoch) {
+    const int64_t wanted = batching.blockSize() - sentences.size() % batching.blockSize();
+    const std::optional<Records> records = read(seed, block.end, wanted);
     if (!records || (records->size() > 0 && !encode(seed, *records, block))) return std::nullopt;
     block.endsEpoch = records->areLast;
     requireSomeKept(block);

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "common/out_of_memory.h"
 #include "common/signals.h"
 #include "common/text.h"
 #include "distributed/watchdog.h"
@@ -30,7 +31,7 @@ void Job::guard(const std::function<void()>& work, int device) const {
     if (!watchdog_) throw;
     const bool outOfMemory = dynamic_cast<const std::bad_alloc*>(&failure) != nullptr;
     const std::string place = device >= 0 ? fmt::format("device {}: ", device) : "";
-    watchdog_->fail(place + (outOfMemory ? "out of memory; use a smaller model, batch or corpus" : failure.what()),
+    watchdog_->fail(place + (outOfMemory ? outOfMemoryMessage() : failure.what()),
                     dynamic_cast<const UsageError*>(&failure) != nullptr ? 2 : 1);
   }
 }

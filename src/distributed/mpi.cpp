@@ -173,7 +173,6 @@ class MpiProcesses final : public Processes {
   MpiProcesses() {
     MPI_Comm machine = MPI_COMM_NULL;
     check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine));
-    indexOnMachine_ = rankIn(machine);
     countOnMachine_ = sizeOf(machine);
     check(MPI_Comm_free(&machine));
   }
@@ -182,7 +181,6 @@ class MpiProcesses final : public Processes {
   int count() const override { return main_.count(); }
   std::vector<std::string> allGather(std::string own) override { return main_.allGather(std::move(own)); }
 
-  int indexOnMachine() const override { return indexOnMachine_; }
   int countOnMachine() const override { return countOnMachine_; }
   Peers& forData() override { return data_; }
   std::unique_ptr<Collectives> connectHosts() override { return std::make_unique<HostCollectives>(transferring_); }
@@ -221,7 +219,6 @@ class MpiProcesses final : public Processes {
   Channel main_{/*spinSeconds=*/0.05};
   Channel data_{/*spinSeconds=*/0};
   MPI_Comm letters_ = copyOfWorld();
-  int indexOnMachine_ = 0;
   int countOnMachine_ = 1;
   std::atomic<bool> transferring_ = false;
   std::mutex postbox_;

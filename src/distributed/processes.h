@@ -18,7 +18,6 @@ struct Letter {
 /// that runs alone.
 class Processes : public Peers {
  public:
-  virtual int indexOnMachine() const { return 0; }
   virtual int countOnMachine() const { return 1; }
 
   /// The same processes, for the thread that prepares batches.

@@ -2,6 +2,7 @@
 
 #include <future>
 #include <sstream>
+#include <utility>
 
 #include "common/error.h"
 #include "common/log.h"
@@ -81,7 +82,9 @@ void Watchdog::read(const Letter& letter) {
   } else if (letter.text[0] == kFailure) {
     endJob(letter.text.substr(2), letter.text[1] - '0');
   } else if (letter.text[0] == kRollCall) {
-    const Answer own = ownAnswer();
+    Answer own = ownAnswer();
+    // The caller has waited for a whole timeout. One who has been at work for much of that time is slow, but alive.
+    own.excused = own.excused || sinceProgress_.seconds() < timeoutSeconds_ / 2;
     processes_.post(letter.from, fmt::format("{}{} {} {} {:d}", kAnswer, own.meetings, own.transfers, own.slowestDevice,
                                              own.excused));
   } else if (!answers_.empty()) {
@@ -126,7 +129,8 @@ Watchdog::Answer Watchdog::ownAnswer() {
 
 void Watchdog::checkProgress() {
   const Answer own = ownAnswer();
-  if (const int64_t progress = own.meetings + own.transfers + beats_; progress != lastProgress_) {
+  const bool wasSuspended = std::exchange(sinceCheck_, {}).seconds() > kGrace.count();
+  if (const int64_t progress = own.meetings + own.transfers + beats_; progress != lastProgress_ || wasSuspended) {
     lastProgress_ = progress;
     sinceProgress_ = {};
     answers_.clear();

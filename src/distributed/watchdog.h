@@ -66,7 +66,7 @@ class Watchdog {
   // These belong to the thread.
   bool signalPassedOn_ = false;
   int64_t lastProgress_ = -1;
-  Stopwatch sinceProgress_, sinceRollCall_;
+  Stopwatch sinceProgress_, sinceRollCall_, sinceCheck_;
   std::map<int, Answer> answers_;  ///< Not empty during a roll call.
   std::thread thread_;
 };

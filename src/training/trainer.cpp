@@ -242,8 +242,11 @@ void Trainer::validate() {
     }
   });
   // A mistake in a script must not cost the training since the last checkpoint.
-  if (!failure.empty()) save(Writing::Now);
-  require(failure.empty(), "{}", failure);
+  if (!failure.empty()) {
+    save(Writing::Now);
+    job_.meet();  // The first rank to fail ends the job, even in the middle of that save.
+    throw Error("{}", failure);
+  }
 
   const int64_t stalls = settings_.validation.stalls(progress_);
   progress_.mostStalls = std::max(progress_.mostStalls, stalls);

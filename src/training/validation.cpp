@@ -9,6 +9,7 @@
 #include "common/signals.h"
 #include "common/stopwatch.h"
 #include "common/text.h"
+#include "tensors/functional/random.h"
 #include "training/translation_metrics.h"
 #include "training/validation_script.h"
 
@@ -64,10 +65,13 @@ int64_t ValidationSettings::stalls(const Progress& progress) const {
 Validator::Validator(Replicas& replicas, Checkpoint& checkpoint, const TrainingData& data, ValidationSettings settings,
                      const LogicalEpoch& epoch)
     : replicas_(replicas), checkpoint_(checkpoint), data_(data), settings_(std::move(settings)), epoch_(epoch) {
-  for (int64_t line = 0; data.validation && line < data.validation->size(); ++line)
+  uint64_t hash = 0;
+  for (int64_t line = 0; data.validation && line < data.validation->size(); ++line) {
     references_.emplace_back(data.validation->text(line, data.vocabularies.size() - 1));
-  replicas.job().requireSame("the validation data", fmt::format("{} lines with the hash {}", references_.size(),
-                                                                std::hash<std::string>{}(join(references_, "\n"))));
+    for (size_t stream = 0; stream < data.vocabularies.size(); ++stream)
+      hash = random::keyWithText(random::key(hash), data.validation->text(line, stream));
+  }
+  replicas.job().requireSame("the validation data", fmt::format("{} lines with the hash {}", references_.size(), hash));
 }
 
 /// Made anew each time, since the source's vocabulary may have grown.
