@@ -34,15 +34,16 @@ constexpr Option kGeneral[] = {
 };
 
 constexpr Option kFiles[] = {
-    {"from,f", Path, "model.npz", kConvert, "The model to read: .npz or .bin"},
+    {"from,f", Path, "model.npz", kConvert, "The model to read: .npz or .bin, or a MarianMT or OPUS-MT folder"},
     {"to,t", Path, "model.bin", kConvert, "The model to write, with float32 weights. Its name gives the format"},
     {"shortlist,s", Text, "", kConvert | kList,
      "Convert a lexical shortlist instead: its file, then the first, best and threshold as in decoding"},
-    {"vocabs,V", Path, "", kConvert | kList, "The shortlist's source and target vocabularies"},
+    {"vocabs,V", Path, "", kConvert | kList, "The source and target vocabularies of the shortlist or export"},
     {"dump-shortlist,d", Path, "lex.bin", kConvert, "The binary shortlist to write"},
     {"dump", Path, "", kConvert, "The same as --dump-shortlist"},
     {"gemm-type,g", Text, "float32", kConvert | kRefused},
-    {"export-as", Text, "marian-bin", kConvert | kRefused},
+    {"export-as", Text, "marian-bin", kConvert, "With huggingface, --to is a new folder for MarianMTModel",
+     "marian-bin|huggingface"},
     {"add-lsh", Text, "", kConvert | kList | kRefused, "", "", "1024 Wemb"},
     {"models,m", Path, "", kAverage | kList, "The models to average, all of one architecture"},
     {"output,o", Path, "", kAverage, "The model to write: .npz or .bin"},
