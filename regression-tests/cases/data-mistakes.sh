@@ -21,7 +21,7 @@ refused_run -t empty empty
 refused_run -t . train.de
 refused_run --valid-sets dev.en train.de
 refused_run -v bad-vocab.yml bad-vocab.yml
-refused_run -v big.spm big.spm | cut -d : -f 1-2
+refused_run -v tiny.spm tiny.spm --dim-vocabs 5 5 | cut -d : -f 1-2
 refused_run --max-length 2
 
 diff <(echo "$before") <(checksums)

@@ -15,7 +15,7 @@ train "${noisy[@]}" -m straight.npz --after 300u | costs >straight.costs
 } | costs >resumed.costs
 compare straight.costs resumed.costs
 compare straight.npz model.npz
-"$VERSO" train 2>&1 | steady | tail -n 2
+"$VERSO" train 2>&1 >/dev/null | steady | tail -n 2
 
 for signal in TERM KILL; do
   mkfifo "$signal.log"

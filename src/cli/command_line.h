@@ -10,7 +10,4 @@ Config parseCommandLine(Trait command, const std::vector<std::string>& words);
 /// A config file with the options in the table's order under their topics: all of them, or those that were set.
 std::string dumpOptions(const Config& config, bool all);
 
-/// The options of a command by topic.
-std::string describeOptions(Trait command);
-
 }  // namespace verso::cli

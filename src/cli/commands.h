@@ -19,5 +19,9 @@ int score(Config& config, const std::vector<std::string>& words);
 int vocab(Config& config, const std::vector<std::string>& words);
 int convert(Config& config, const std::vector<std::string>& words);
 int average(Config& config, const std::vector<std::string>& words);
+int inspect(Config& config, const std::vector<std::string>& words);
+int report(Config& config, const std::vector<std::string>& words);
+int completion(Config& config, const std::vector<std::string>& words);
+int manual(Config& config, const std::vector<std::string>& words);
 
 }  // namespace verso::cli

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/data_options.h"
 #include "cli/inference.h"
+#include "cli/model_folder.h"
 #include "cli/search_options.h"
 #include "common/error.h"
 #include "common/log.h"
@@ -63,6 +64,7 @@ Vocabularies inputStreams(Vocabularies vocabularies, bool forcesPrefix) {
 }  // namespace
 
 int decode(Config& config, const std::vector<std::string>& words) {
+  adoptDecoderConfig(config, "models");
   SearchSettings settings = searchSettings(config);
   const TranslationFormat format = translationFormat(config);
   const std::vector<float> weights = ensembleWeights(config);

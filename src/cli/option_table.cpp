@@ -6,8 +6,9 @@ namespace verso::cli {
 
 std::vector<Topic> topics() {
   std::vector<Topic> all;
-  for (const std::vector<Topic>& part : {generalTopics(), dataTopics(), hardwareTopics(), modelTopics(),
-                                         objectiveTopics(), optimizerTopics(), runTopics(), searchTopics()}) {
+  for (const std::vector<Topic>& part :
+       {generalTopics(), dataTopics(), hardwareTopics(), modelTopics(), objectiveTopics(), optimizerTopics(),
+        runTopics(), searchTopics(), toolTopics()}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
 
-// The one declaration of every option. The parser, --help and --dump-config all come from it.
+// The one declaration of every option. The parser, the help, the manual and the completions all come from it.
 namespace verso::cli {
 
 enum Trait : unsigned {
@@ -16,12 +17,17 @@ enum Trait : unsigned {
   kVocab = 1U << 3,
   kConvert = 1U << 4,
   kAverage = 1U << 5,
+  kInspect = 1U << 6,
+  kReport = 1U << 7,
+  kCompletion = 1U << 8,
+  kManual = 1U << 9,
 
-  kList = 1U << 6,
-  kStored = 1U << 7,    ///< Part of the architecture, which model files hold.
-  kOneOff = 1U << 8,    ///< Not saved in <model>.yml, so that a later run does not inherit it.
-  kNoEffect = 1U << 9,  ///< Accepted with any value: it tunes Marian's internals, or a model that is not in use.
-  kRefused = 1U << 10,  ///< Not implemented, so accepted only at its default.
+  kList = 1U << 16,
+  kStored = 1U << 17,      ///< Part of the architecture, which model files hold.
+  kOneOff = 1U << 18,      ///< Not saved in <model>.yml, so that a later run does not inherit it.
+  kNoEffect = 1U << 19,    ///< Accepted with any value: it tunes Marian's internals, or a model that is not in use.
+  kRefused = 1U << 20,     ///< Not implemented, so accepted only at its default.
+  kPositional = 1U << 21,  ///< Its flag may be left out.
 };
 
 enum class Kind : uint8_t {
@@ -52,6 +58,8 @@ struct Option {            // NOLINT(clang-analyzer-optin.performance.Padding) T
   std::string_view bare;     ///< The value when the flag stands alone.
 
   std::string_view name() const { return names.substr(0, names.find(',')); }
+  /// Empty if it has none.
+  std::string_view shortName() const { return names.substr(std::min(name().size() + 1, names.size())); }
   bool is(unsigned trait) const { return (traits & trait) != 0; }
 };
 

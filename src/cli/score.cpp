@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/data_options.h"
 #include "cli/inference.h"
+#include "cli/model_folder.h"
 #include "cli/search_options.h"
 #include "common/error.h"
 #include "common/log.h"
@@ -60,6 +61,7 @@ int score(Config& config, const std::vector<std::string>& words) {
   require<UsageError>(summary.empty() || (!normalize && details.empty()),
                       "{} prints no sentences, so leave out normalize, alignment and word-scores",
                       config.mention("summary"));
+  adoptDecoderConfig(config, "model");
   Inference inference(config, "model");
   std::optional<Rescoring> rescoring;
   if (config.flag("n-best")) {

@@ -1,8 +1,12 @@
+#include <cstdio>
 #include <ctime>
 
+#include "cli/about.h"
 #include "cli/commands.h"
 #include "cli/config_file.h"
 #include "cli/devices.h"
+#include "cli/dry_run.h"
+#include "cli/model_folder.h"
 #include "cli/model_options.h"
 #include "cli/optimizer_options.h"
 #include "cli/paths.h"
@@ -106,6 +110,11 @@ class Attempts {
     job_.guard([&] {
       freezeEmbeddings(config, *replicas.first().model, data.vocabularies.size(), settings.optimizer);
       planTreatments(replicas.first().parameters(), settings.optimizer);
+      if (config.flag("dry-run")) {
+        settings.start.reload = resumed && isOwnState(*resumed);  // Marian's files would have to be converted.
+        interrupted = false;
+        return dryRun(config, replicas, data, settings);
+      }
       logStart(config, data, resumed.has_value());
       const Vocabulary& source = data.growing ? *data.growing : *data.vocabularies[0];
       const ModelTexts texts{[&] { return architecture.toYaml(source.size()); }, savedConfig(config),
@@ -115,6 +124,7 @@ class Attempts {
       Trainer trainer(replicas, data, settings, texts);
       if (config.text("sigterm") == "save-and-exit") signals::startCatching();
       interrupted = runUnlessDiverging(trainer);
+      if (interrupted == false) showNextStep(config, settings, trainer.progress());
     });
     if (!interrupted && settings.waitsForInput) stream_ = std::move(data.batches);
     return interrupted;
@@ -135,14 +145,17 @@ class Attempts {
 
   void checkOutputs(const Config& config, const TrainingSettings& settings) {
     if (!job_.leads()) return;
-    requireWritable(settings.files.modelPath);
-    if (!settings.validation.translationOutput.empty()) requireWritable(settings.validation.translationOutput);
+    for (const std::string& path : {settings.files.modelPath, settings.validation.translationOutput}) {
+      if (!path.empty()) requireWritableInRun(path, settings.files.modelPath);
+    }
     requireOtherFile(config, "valid-translation-output",
                      {config.list("train-sets"),
                       config.list("valid-sets"),
                       config.list("vocabs"),
                       {settings.files.modelPath, config.text("pretrained-model")}});
-    if (!lock_) lock_.emplace(settings.files.modelPath);
+    if (lock_ || config.flag("dry-run")) return;
+    folders_.emplace(settings.files.modelPath);
+    lock_.emplace(settings.files.modelPath);
   }
 
   /// Without a fallback's options: the checkpoint knows which one is in use.
@@ -156,6 +169,12 @@ class Attempts {
     for (size_t stream = 0; stream < data.vocabularies.size(); ++stream)
       log::info("[data] Setting vocabulary size for input {} to {}", stream,
                 withCommas(data.vocabularies[stream]->size()));
+  }
+
+  /// On standard output, so that the log ends as Marian's does.
+  void showNextStep(const Config& config, const TrainingSettings& settings, const Progress& progress) const {
+    if (!job_.leads() || config.flag("quiet") || runsAsMarian(words_)) return;
+    std::fputs(commandForResult(words_[0], config, settings.files, progress).c_str(), stdout);
   }
 
   void adoptMarianRun(const TrainingSettings& settings, Model& model, const ModelTexts& texts) const {
@@ -173,6 +192,7 @@ class Attempts {
   Job& job_;
   const Config& given_;
   const std::vector<std::string>& words_;
+  std::optional<NewFolders> folders_;
   std::optional<FileLock> lock_;
   std::unique_ptr<TrainingBatches> stream_;  ///< It cannot go back, so it goes on through a fallback.
   int64_t fallbacksTaken_ = 0;

@@ -1,12 +1,18 @@
 #include "cli/training_data.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
 
 #include "cli/batch_fit.h"
 #include "cli/data_options.h"
+#include "cli/model_folder.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/log.h"
+#include "common/text.h"
 
 namespace verso::cli {
 
@@ -71,6 +77,45 @@ void visitStream(const ChunkedCorpus& corpus, const TextSource& source, size_t s
   }
 }
 
+/// For a dry run: while this lives, vocabularies that are yet to be built have their place in a temporary folder.
+class ScratchVocabularies {
+ public:
+  ScratchVocabularies(Config& config, Peers& processes, bool skipsSource)
+      : config_(config), given_(config.list("vocabs")) {
+    Values paths = given_;
+    for (size_t stream = skipsSource ? 1 : 0; stream < paths.size(); ++stream) {
+      if (fileExists(paths[stream])) continue;
+      require<UsageError>(processes.count() == 1, "{} is missing; a dry run can build it only without a launcher",
+                          paths[stream]);
+      requireWritableInRun(paths[stream], config.text("model"));
+      const auto first = std::find(given_.begin(), given_.end(), given_[stream]) - given_.begin();
+      paths[stream] = fmt::format("{}/{}{}", folder(), first, extensionOf(given_[stream]));
+    }
+    config.set("vocabs", paths, config.origin("vocabs"));
+  }
+  ScratchVocabularies(const ScratchVocabularies&) = delete;
+  ScratchVocabularies& operator=(const ScratchVocabularies&) = delete;
+
+  ~ScratchVocabularies() {
+    std::error_code ignored;
+    if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+    config_.set("vocabs", given_, config_.origin("vocabs"));
+  }
+
+ private:
+  const std::string& folder() {
+    if (!folder_.empty()) return folder_;
+    std::string name = config_.text("tempdir") + "/verso-dry-run-XXXXXX";
+    const bool created = mkdtemp(name.data()) != nullptr;
+    require(created, "cannot create {}: {}; set tempdir to another folder", name, std::strerror(errno));
+    return folder_ = name;
+  }
+
+  Config& config_;
+  Values given_;
+  std::string folder_;
+};
+
 /// A path that several streams share gets one vocabulary from all their text.
 void buildMissingVocabularies(const Config& config, const std::optional<ChunkedCorpus>& corpus,
                               const TextSource& source, const std::string& trainedModel, bool skipsSource) {
@@ -95,13 +140,17 @@ void buildMissingVocabularies(const Config& config, const std::optional<ChunkedC
       }
     };
     buildVocabularyFrom(path, visitLines, recipe);
+    if (const int size = isSentencePiece(path) ? loadVocabulary(path)->size() : recipe.size; size < recipe.size)
+      log::info("[data] The text has only {} of the {} pieces that dim-vocabs allows", withCommas(size),
+                withCommas(recipe.size));
   }
 }
 
 CorpusStorage corpusStorage(const Config& config) {
   if (config.flag("shuffle-in-ram")) return {.memoryBytes = CorpusStorage::kUnlimited};
-  return {int64_t{config.integer("shuffle-memory")} << 20,
-          config.flag("corpus-cache") ? config.text("model") + ".corpus" : "", config.text("tempdir")};
+  const bool caches = config.flag("corpus-cache") && !config.flag("dry-run");
+  return {int64_t{config.integer("shuffle-memory")} << 20, caches ? config.text("model") + ".corpus" : "",
+          config.text("tempdir")};
 }
 
 TrainingDataSettings dataSettings(const Config& config) {
@@ -150,6 +199,9 @@ TrainingData openTrainingData(Config& config, Architecture& architecture, const 
                         "{} cannot be standard input, which has the training text", config.mention("valid-sets"));
     data.validation.emplace(validation);
   }
+  std::optional<ScratchVocabularies> scratch;
+  if (config.flag("dry-run") && trainedModel.empty() && !source.readsStandardInput())
+    scratch.emplace(config, consumer.processes, architecture.growsWithoutFile());
   std::optional<ChunkedCorpus> corpus;
   onFirstProcess(consumer.processes, [&] {
     if (!source.readsStandardInput()) corpus.emplace(source.paths, corpusStorage(config));
@@ -157,6 +209,7 @@ TrainingData openTrainingData(Config& config, Architecture& architecture, const 
     return "";
   });
   data.vocabularies = architecture.loadVocabularies();
+  scratch.reset();
   data.validationTokenizer = tokenizerFor(config, data.vocabularies, config.integer("valid-max-length"));
   if (grows) {
     const GrowthSettings growth{config.integer("growing-min-count"), config.integer("growing-steps-to-live")};

@@ -105,6 +105,7 @@ std::string SentencePieceTrainer::train(const std::string& path) {
       {"eos_id", "0"},
       {"unk_id", "1"},
       {"vocab_size", std::to_string(recipe_.size > 0 ? recipe_.size : kDefaultPieces)},
+      {"hard_vocab_limit", "false"},  // A small corpus gets as many pieces as it has.
       {"max_sentence_length", std::to_string(kMaxTrainingLineBytes)}};
   for (std::string_view option : splitAt(recipe_.sentencePieceOptions, " ")) {
     if (option.starts_with("--")) option.remove_prefix(2);

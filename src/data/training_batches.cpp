@@ -199,10 +199,10 @@ Batch TrainingBatches::takeBatch(int64_t updates, int64_t labels) {
   return batch;
 }
 
-void TrainingBatches::logEpoch() const {
+std::vector<std::string> TrainingBatches::describe(const SkipCounts& skipped) const {
+  std::vector<std::string> lines;
   const auto report = [&](Skip reason, const std::string& why) {
-    const int64_t count = skippedInLastEpoch_[reason];
-    if (count > 0) log::info("[data] Skipped {} samples {}", withCommas(count), why);
+    if (skipped[reason] > 0) lines.push_back(fmt::format("{} samples {}", withCommas(skipped[reason]), why));
   };
   report(Skip::TooLong, fmt::format("longer than max-length {}", maker_->tokenizer().maxLength));
   report(Skip::Encoding, "with invalid UTF-8 or NUL bytes");
@@ -210,6 +210,11 @@ void TrainingBatches::logEpoch() const {
   report(Skip::Alignment, "with a bad alignment");
   report(Skip::Weights, "with bad weights");
   report(Skip::WarmUp, "that mini-batch-warmup cut from their batches");
+  return lines;
+}
+
+void TrainingBatches::logEpoch() const {
+  for (const std::string& line : describe(skippedInLastEpoch_)) log::info("[data] Skipped {}", line);
 }
 
 Tokens TrainingBatches::grow(GrowingVocabulary& vocabulary, Batch& batch, int64_t update) const {

@@ -35,8 +35,12 @@ class TrainingBatches {
   /// Whether the data was a stream that has ended, so that no epoch follows.
   bool hasEnded() const { return ended_; }
 
+  /// In lines; 0 for a stream.
+  int64_t corpusSize() const { return corpus_.size; }
   const DataPosition& position() const { return position_; }
   const SkipCounts& skippedInLastEpoch() const { return skippedInLastEpoch_; }
+  /// Such as "12 samples longer than max-length 50", for each reason that has any.
+  std::vector<std::string> describe(const SkipCounts& skipped) const;
   /// Logs what the epoch that has just ended left out.
   void logEpoch() const;
 

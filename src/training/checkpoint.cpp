@@ -76,11 +76,15 @@ std::string CheckpointSettings::numberedPath(const Progress& progress) const {
   return fmt::format("{}.iter{}.npz", modelPath.substr(0, modelPath.rfind('.')), progress.updates);
 }
 
+std::string CheckpointSettings::bestPath(const std::string& metric) const {
+  return fmt::format("{}.best-{}.npz", modelPath, metric);
+}
+
 std::vector<std::string> CheckpointSettings::bestPaths(const Progress& progress) const {
   std::vector<std::string> paths;
   for (const std::string& metric : metrics) {
     if (progress.metrics.contains(metric) && progress.metrics.at(metric).keptAt == progress.updates)
-      paths.push_back(fmt::format("{}.best-{}.npz", modelPath, metric));
+      paths.push_back(bestPath(metric));
   }
   return paths;
 }

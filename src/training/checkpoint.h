@@ -22,6 +22,7 @@ struct CheckpointSettings {
   std::vector<std::string> metrics;
 
   std::string numberedPath(const Progress& progress) const;
+  std::string bestPath(const std::string& metric) const;
   /// The best models that are those of this very update.
   std::vector<std::string> bestPaths(const Progress& progress) const;
 };

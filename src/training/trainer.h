@@ -46,6 +46,8 @@ class Trainer {
   /// Trains until a limit is reached or a signal is caught, and saves. Returns whether it was a signal.
   bool run();
 
+  const Progress& progress() const { return progress_; }
+
   /// After a Divergence.
   void finishWriting() { checkpoint_.finishWriting(); }
   bool hasSaved() const { return hasSaved_; }

@@ -8,8 +8,10 @@ using enum Kind;
 constexpr Option kData[] = {
     {"train-sets,t", Path, "", kTrain | kScore | kList,
      "Source and target text, one sentence on each line, or one TSV file; plain, gzip or zstd, or stdin"},
-    {"vocabs,v", Path, "", kAll | kList,
-     "Source and target vocabularies (.spm, .yml, .json or a list of words). Training builds those that are missing"},
+    {"vocabs,v", Path, "", kTrain | kList,
+     "Source and target vocabularies (.spm, .yml, .json or a list of words). Those that are missing are built"},
+    {"vocabs,v", Path, "", kDecode | kScore | kList,
+     "Source and target vocabularies. Without it, those in the model's folder that its .decoder.yml names"},
     {"sentencepiece-options", Text, "", kTrain, "More arguments for SentencePiece's trainer"},
     {"sentencepiece-max-lines", Count, "2000000", kTrain,
      "Lines sampled to build a SentencePiece vocabulary; 0 takes all"},

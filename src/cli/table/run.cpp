@@ -19,6 +19,8 @@ constexpr Option kRun[] = {
     {"gradient-norm-average-window", Positive, "100", kTrain, "Updates over which gNorm is averaged"},
     {"save-freq", Period, "10000u", kTrain, "Save a checkpoint this often"},
     {"overwrite", Flag, "false", kTrain, "Keep no model.iterN.npz copies"},
+    {"dry-run", Flag, "false", kTrain | kOneOff,
+     "Check the options and the data, and report the sizes of the model, its memory and its batches. Writes nothing"},
     {"no-reload", Flag, "false", kTrain | kScore | kOneOff,
      "Ignore what is stored at the model path: training starts over and replaces it"},
     {"no-restore-corpus", Flag, "false", kTrain | kOneOff, "On resuming, start the epoch over"},

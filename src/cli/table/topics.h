@@ -15,5 +15,6 @@ std::vector<Topic> objectiveTopics();
 std::vector<Topic> optimizerTopics();
 std::vector<Topic> runTopics();
 std::vector<Topic> searchTopics();
+std::vector<Topic> toolTopics();
 
 }  // namespace verso::cli

@@ -1,0 +1,22 @@
+#include "cli/table/topics.h"
+
+namespace verso::cli {
+namespace {
+
+using enum Kind;
+
+constexpr Option kTools[] = {
+    {"model,m", Path, "model.npz", kInspect | kPositional, "A model, or the .optimizer.npz of a checkpoint"},
+    {"tensors", Flag, "false", kInspect, "List each tensor with its shape and the range of its values"},
+    {"max-size,m", Count, "0", kVocab, "The most tokens to keep, with </s> and <unk>; 0 keeps all"},
+    {"shell", Text, "bash", kCompletion | kPositional, "The shell that the script is for", "bash|zsh"},
+    {"format", Text, "markdown", kManual | kPositional, "What the reference is written in", "markdown|man"},
+};
+
+}  // namespace
+
+std::vector<Topic> toolTopics() {
+  return {{"Tools", kTools}};
+}
+
+}  // namespace verso::cli
