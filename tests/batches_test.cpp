@@ -156,7 +156,10 @@ TEST_F(Batches, NoticeChangedDataAndADamagedCache) {
 }
 
 TEST_F(Batches, FitTheBudgetThatTheRunStartedWith) {
-  const auto first = open({.fit = {40, 1.5, 2}});
+  const auto fitted = [&](const BatchFit& fit, const DataPosition& position = {}) {
+    return open({.shuffle = Shuffle::Nothing, .fit = fit}, position);
+  };
+  const auto first = fitted({40, 1.5, 2});
   for (int i = 0; i < 5; ++i) {
     const Batch batch = first->next().value();
     size_t tokens = 0;
@@ -165,9 +168,9 @@ TEST_F(Batches, FitTheBudgetThatTheRunStartedWith) {
     EXPECT_GT(tokens, 120U - kMaxLength);
   }
   const DataPosition position = first->position();
-  EXPECT_EQ(open({.fit = {40, 1.5, 7}}, position)->next().value().lines, first->next().value().lines);
-  EXPECT_EQ(open({.fit = {40, 3, 1}}, position)->position().batchesTaken, 5);
-  EXPECT_EQ(open({.fit = {50, 1.5, 2}}, position)->position().fittedTokens, 150);
+  EXPECT_EQ(fitted({40, 1.5, 7}, position)->next().value().lines, first->next().value().lines);
+  EXPECT_EQ(fitted({40, 3, 1}, position)->position().batchesTaken, 5);
+  EXPECT_EQ(fitted({50, 1.5, 2}, position)->position().fittedTokens, 150);
 }
 
 TEST_F(Batches, FillABudgetThatExceedsTheirReadAhead) {

@@ -31,9 +31,9 @@ agree whole.costs divided.costs 0.0001
 followed() {
   score -t dev.en dev.de --alignment hard | tr ' ' '\n' | awk '/^[0-9]+-[0-9]+$/ { n++; first += /^0-/ } END { print (first > 0.7 * n ? "follows" : "ignores"), "the links" }'
 }
-run --after 25u >/dev/null
+train --no-reload --after 25u >/dev/null
 followed
-run --after 25u "${aligned[@]}" --guided-alignment-weight 1 >/dev/null
+train --no-reload --after 25u "${aligned[@]}" --guided-alignment-weight 1 >/dev/null
 followed
 
 refused_run "${aligned[@]}" --guided-alignment-cost mse

@@ -38,8 +38,9 @@ def train(
     launcher: Sequence[str] = (),
 ) -> str:
     """Returns the log. Several updates lie between two progress lines, so that passes are captured in graphs."""
+    tying = "" if "--tied-embeddings" in options else "--tied-embeddings-all"
     command = f"""train --model {name}.npz --train-sets train.src train.trg --vocabs vocab.txt vocab.txt
-        --type transformer --tied-embeddings-all --enc-depth 1 --dec-depth 1 --transformer-heads {HEADS}
+        --type transformer {tying} --enc-depth 1 --dec-depth 1 --transformer-heads {HEADS}
         --dim-emb {HEADS * head_width} --transformer-dim-ffn 96 --transformer-ffn-activation relu
         --transformer-dropout 0.1 --transformer-dropout-attention 0.1 --transformer-dropout-ffn 0.1
         --label-smoothing 0.1 --cost-type ce-mean-words --learn-rate 0.002 --lr-warmup 10 --clip-norm 1 --seed 1

@@ -48,16 +48,33 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::append(const void* data, int64_t bytes) {
+  // A model has hundreds of small arrays, and a network file system is slow to take them one by one.
+  constexpr int64_t kGatheredBytes = 1 << 20;
+  if (std::ssize(gathered_) + bytes > kGatheredBytes) flush();
+  if (bytes > kGatheredBytes) {
+    writeAll(data, bytes);
+  } else if (bytes > 0) {
+    gathered_.append(static_cast<const char*>(data), bytes);
+  }
+  size_ += bytes;
+}
+
+void OutputFile::flush() {
+  writeAll(gathered_.data(), std::ssize(gathered_));
+  gathered_.clear();
+}
+
+void OutputFile::writeAll(const void* data, int64_t bytes) const {
   for (int64_t done = 0; done < bytes;) {
     const ssize_t count = write(descriptor_, static_cast<const char*>(data) + done, bytes - done);
     if (count < 0 && errno == EINTR) continue;
     requireWritten(count > 0);
     done += count;
   }
-  size_ += bytes;
 }
 
 void OutputFile::close() {
+  flush();
   requireWritten(::close(std::exchange(descriptor_, -1)) == 0);
 }
 

@@ -36,7 +36,7 @@ class InputFile {
   int64_t size_ = 0;
 };
 
-/// Fills a staged file from its start, and throws as soon as a write fails.
+/// Fills a staged file from its start, and throws if a write fails.
 class OutputFile {
  public:
   explicit OutputFile(const StagedFile& file);
@@ -53,9 +53,12 @@ class OutputFile {
   void close();
 
  private:
+  void flush();
+  void writeAll(const void* data, int64_t bytes) const;
   void requireWritten(bool succeeded) const;
 
   std::string path_;
+  std::string gathered_;
   int descriptor_;
   int64_t size_ = 0;
 };
