@@ -1,2 +1,2 @@
-verso_layer(common LINKS spdlog::spdlog ZLIB::ZLIB PkgConfig::Zip PkgConfig::Zstd)
+verso_layer(common LINKS spdlog::spdlog ZLIB::ZLIB PkgConfig::Json PkgConfig::Zip PkgConfig::Zstd)
 target_link_libraries(verso_common PUBLIC fmt::fmt Threads::Threads)

@@ -11,6 +11,9 @@
 namespace verso {
 namespace {
 
+/// This format has no signature, so it is known by its name.
+constexpr const char* kSafetensors = ".safetensors";
+
 struct Half {
   uint16_t bits;
 
@@ -56,6 +59,7 @@ std::shared_ptr<const ArrayFile> openByContent(const std::string& path) {
           path);
   require(!start.starts_with("version https://git-lfs"), "{} is a Git LFS pointer; run 'git lfs pull' to get the model",
           path);
+  if (extensionOf(path) == kSafetensors) return openSafetensors(file);
   return isBin(start) ? openBin(file) : openNpz(*file);
 }
 
@@ -152,7 +156,8 @@ void NpzWriter::addCopy(const NpzReader& source, const std::string& name) {
 
 void NpzWriter::write(const StagedFile& file) const {
   OutputFile output(file);
-  (extensionOf(file.path()) == ".bin" ? writeBin : writeNpz)(output, arrays_);
+  const std::string extension = extensionOf(file.path());
+  (extension == ".bin" ? writeBin : extension == kSafetensors ? writeSafetensors : writeNpz)(output, arrays_);
   output.close();
 }
 

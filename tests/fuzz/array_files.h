@@ -3,11 +3,11 @@
 #include "common/npz.h"
 #include "fuzzing.h"
 
-// What the targets for .npz and .bin share.
+// What the targets for files of arrays share.
 namespace verso::fuzz {
 
-inline void readEveryArray(const std::string& content) {
-  const NpzReader file(fileHolding(content));
+inline void readEveryArray(const std::string& content, const std::string& extension = "") {
+  const NpzReader file(fileHolding(content, extension));
   file.fingerprint();
   for (const std::string& name : file.names()) {
     if (name.starts_with("special:")) file.text(name);

@@ -109,14 +109,6 @@ class BinFile : public ArrayFile {
     file_->read(items_.at(name).offset, data, bytes);
   }
 
-  /// The one that the array would have in an .npz.
-  uint32_t checksum(const std::string& name) const override {
-    const ArrayHeader& header = items_.at(name).header;
-    std::string data(header.bytes(), '\0');
-    read(name, data.data(), header.bytes());
-    return header.npyChecksum(data.data());
-  }
-
  private:
   struct Item {
     ArrayHeader header;

@@ -8,7 +8,7 @@
 // What stands behind NpzReader and NpzWriter.
 namespace verso {
 
-static_assert(std::endian::native == std::endian::little, "both formats are read and written as they lie in memory");
+static_assert(std::endian::native == std::endian::little, "all formats are read and written as they lie in memory");
 
 struct ArrayHeader {
   char kind;  ///< As in NumPy: f for floats, i for signed and u for unsigned integers.
@@ -37,7 +37,8 @@ class ArrayFile {
   /// The type is known, and the file is large enough for the data.
   virtual ArrayHeader header(const std::string& name) const = 0;
   virtual void read(const std::string& name, void* data, int64_t bytes) const = 0;
-  virtual uint32_t checksum(const std::string& name) const = 0;
+  /// The one that the array has, or would have, in an .npz.
+  virtual uint32_t checksum(const std::string& name) const;
 };
 
 struct PendingArray {
@@ -53,5 +54,8 @@ void writeNpz(OutputFile& file, const PendingArrays& arrays);
 bool isBin(std::string_view start);
 std::unique_ptr<ArrayFile> openBin(std::shared_ptr<const InputFile> file);
 void writeBin(OutputFile& file, const PendingArrays& arrays);
+
+std::unique_ptr<ArrayFile> openSafetensors(std::shared_ptr<const InputFile> file);
+void writeSafetensors(OutputFile& file, const PendingArrays& arrays);
 
 }  // namespace verso

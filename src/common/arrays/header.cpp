@@ -44,4 +44,11 @@ uint32_t ArrayHeader::npyChecksum(const void* data) const {
   return bytes() == 0 ? ofPrefix : crc32_z(ofPrefix, static_cast<const Bytef*>(data), bytes());
 }
 
+uint32_t ArrayFile::checksum(const std::string& name) const {
+  const ArrayHeader described = header(name);
+  std::string data(described.bytes(), '\0');
+  read(name, data.data(), described.bytes());
+  return described.npyChecksum(data.data());
+}
+
 }  // namespace verso
