@@ -10,10 +10,16 @@
 namespace verso {
 namespace {
 
+/// One of the field numbers that the format leaves to extensions, which SentencePiece passes over.
+constexpr uint64_t kModelToken = 1000;
+
+enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
+
 struct Field {
   uint64_t number = 0;
   uint64_t value = 0;
   std::string_view bytes;
+  std::string_view whole;  ///< With its tag and size.
 };
 
 void requireIntact(bool intact) {
@@ -31,17 +37,22 @@ uint64_t takeVarint(std::string_view& message) {
   }
 }
 
+void appendVarint(std::string& message, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) message.push_back(static_cast<char>(value | 0x80));
+  message.push_back(static_cast<char>(value));
+}
+
 std::vector<Field> fieldsOf(std::string_view message) {
-  enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
   std::vector<Field> fields;
   while (!message.empty()) {
+    const char* start = message.data();
     const uint64_t tag = takeVarint(message);
     const uint64_t type = tag & 7;
     requireIntact(type <= kSized || type == kFixed32);
     const uint64_t value = type == kVarint || type == kSized ? takeVarint(message) : 0;
     const uint64_t size = type == kVarint ? 0 : type == kSized ? value : type == kFixed64 ? 8 : 4;
     requireIntact(size <= message.size());
-    fields.push_back({tag >> 3, value, message.substr(0, size)});
+    fields.push_back({tag >> 3, value, message.substr(0, size), {start, message.data() + size}});
     message.remove_prefix(size);
   }
   return fields;
@@ -74,6 +85,7 @@ PieceModel PieceModel::parse(std::string_view message) {
   PieceModel model;
   for (const Field& part : fieldsOf(message)) {
     if (part.number == kPiece) model.pieces.push_back(pieceFrom(part.bytes));
+    if (part.number == kModelToken) model.modelTokens.emplace_back(part.bytes);
     if (part.number != kTrainer && part.number != kNormaliser) continue;
     for (const Field& field : fieldsOf(part.bytes)) {
       const auto is = [&](uint64_t outer, uint64_t inner) { return part.number == outer && field.number == inner; };
@@ -88,6 +100,19 @@ PieceModel PieceModel::parse(std::string_view message) {
   }
   requireIntact(model.rules.empty() || size_t{wordAt(model.rules, 0)} + sizeof(uint32_t) <= model.rules.size());
   return model;
+}
+
+std::string PieceModel::withModelTokens(std::string_view message, const std::vector<std::string>& tokens) {
+  std::string result;
+  for (const Field& field : fieldsOf(message)) {
+    if (field.number != kModelToken) result += field.whole;
+  }
+  for (const std::string& token : tokens) {
+    appendVarint(result, kModelToken << 3 | kSized);
+    appendVarint(result, token.size());
+    result += token;
+  }
+  return result;
 }
 
 // The trie is a double array of 32-bit units. A unit has its byte in the low 8 bits, then a bit that tells whether a

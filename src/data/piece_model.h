@@ -26,9 +26,14 @@ struct PieceModel {
   bool removesExtraSpaces = true;
   bool escapesSpaces = true;
   std::string rules;  ///< Of normalisation: a trie's size in 32 bits, the trie, and the replacements that it points to.
+  /// Verso's addition to the format, for a translation model whose ids are not those of the pieces: the token of each
+  /// of its ids. An empty one is an id without a token.
+  std::vector<std::string> modelTokens;
 
   /// From the protocol buffer.
   static PieceModel parse(std::string_view message);
+  /// The protocol buffer with these `modelTokens` in place of any that it has.
+  static std::string withModelTokens(std::string_view message, const std::vector<std::string>& tokens);
 
   struct Replacement {
     std::string_view text;

@@ -16,9 +16,6 @@
 namespace verso {
 namespace {
 
-const std::string kEnd = "</s>";
-const std::string kUnknown = "<unk>";
-
 using Ids = std::unordered_map<std::string, TokenId>;
 
 /// Takes the pairs as the parser meets them, since a tree of them would take several times the memory.
@@ -89,7 +86,7 @@ Ids parseMap(const std::string& text, const std::string& path) {
   }
 
   // Older files leave ids 0 and 1 free, or give them other names.
-  for (const auto& [name, oldName, id] : {std::tuple{kEnd, "eos", 0}, std::tuple{kUnknown, "UNK", 1}}) {
+  for (const auto& [name, oldName, id] : {std::tuple{kEndToken, "eos", 0}, std::tuple{kUnknownToken, "UNK", 1}}) {
     const auto holder =
         std::find_if(ids.begin(), ids.end(), [wanted = id](const auto& one) { return one.second == wanted; });
     if (ids.contains(name) || (holder != ids.end() && holder->first != oldName)) continue;
@@ -124,10 +121,11 @@ class WordVocabulary final : public Vocabulary {
       size_ = std::max(size_, id + 1);
       tokens_[id] = token;
     }
-    require(ids_.contains(kEnd) && ids_.contains(kUnknown), "{} must have the tokens {} and {}", path, kEnd, kUnknown);
-    endId_ = ids_[kEnd];
-    unknownId_ = ids_[kUnknown];
-    ids_[kEnd] = unknownId_;  // Text that spells it must not end a sentence.
+    require(ids_.contains(kEndToken) && ids_.contains(kUnknownToken), "{} must have the tokens {} and {}", path,
+            kEndToken, kUnknownToken);
+    endId_ = ids_[kEndToken];
+    unknownId_ = ids_[kUnknownToken];
+    ids_[kEndToken] = unknownId_;  // Text that spells it must not end a sentence.
   }
 
   int size() const override { return size_; }
@@ -170,7 +168,7 @@ std::shared_ptr<const Vocabulary> parseWordVocabulary(const std::string& yaml, c
 
 void WordCounts::add(std::string_view line) {
   for (const std::string_view word : splitAt(withoutByteOrderMark(line), " ")) {
-    if (word != kEnd && word != kUnknown) ++counts_[std::string(word)];
+    if (word != kEndToken && word != kUnknownToken) ++counts_[std::string(word)];
   }
 }
 
@@ -182,10 +180,18 @@ std::string WordCounts::toVocabulary(WordFormat format, int size) const {
     if (format != WordFormat::Lines || !word.ends_with('\r')) ranked.emplace_back(-count, word);
   }
   std::sort(ranked.begin(), ranked.end());
-  std::vector<std::string> tokens{kEnd, kUnknown};
+  std::vector<std::string> tokens{kEndToken, kUnknownToken};
   for (size_t i = 0; i < ranked.size() && std::ssize(tokens) < (size > 0 ? size : kMaxVocabulary); ++i)
     tokens.emplace_back(ranked[i].second);
   return wordVocabularyText(tokens, format);
+}
+
+std::vector<std::string> tokensOf(const Vocabulary& vocabulary) {
+  std::vector<std::string> tokens(vocabulary.size());
+  for (TokenId id = 0; id < vocabulary.size(); ++id) tokens[id] = vocabulary.token(id);
+  tokens[vocabulary.endId()] = kEndToken;
+  tokens[vocabulary.unknownId()] = kUnknownToken;
+  return tokens;
 }
 
 std::string wordVocabularyText(const std::vector<std::string>& tokens, WordFormat format) {
