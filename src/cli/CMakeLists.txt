@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-verso_layer(cli SOURCES ${sources} USES training LINKS  PkgConfig::Yaml)
+verso_layer(cli SOURCES ${sources} USES training LINKS PkgConfig::Json PkgConfig::Yaml)
 
 # Nothing here is hot, and the parsers' templates are slow to optimise.
 target_compile_options(verso_cli PRIVATE -O1)

@@ -1,4 +1,10 @@
+#include <filesystem>
+
 #include "cli/commands.h"
+#include "cli/conversion/conversions.h"
+#include "cli/conversion/importing.h"
+#include "cli/conversion/marian_mt.h"
+#include "cli/model_folder.h"
 #include "cli/paths.h"
 #include "cli/search_options.h"
 #include "common/error.h"
@@ -8,27 +14,50 @@
 namespace verso::cli {
 namespace {
 
-void convertModel(const Config& config) {
+NpzReader modelToConvert(const Config& config) {
+  const std::string& path = config.text("from");
+  require<UsageError>(!path.ends_with(".optimizer.npz"), "{} is an optimizer's state; convert the model beside it",
+                      path);
+  require<UsageError>(extensionOf(path) != ".safetensors", "{} is a part of a model; name its folder in --from", path);
+  require<UsageError>(extensionOf(path) != ".zip", "{} is an archive; unpack it, and name the folder in --from", path);
+  return NpzReader(path);
+}
+
+void changeFormat(const Config& config) {
   const std::string& path = modelPath(config, "to");
   requireOtherFile(config, "to", {config.list("from")});
   requireWritable(path);
-  const NpzReader source(config.text("from"));
-  require<UsageError>(!source.path().ends_with(".optimizer.npz"),
-                      "{} is an optimizer's state; convert the model beside it", source.path());
-
-  NpzWriter target;
-  for (const std::string& name : source.names()) {
-    if (source.holdsFloats(name)) {
-      target.addFloats(name, source.shapeOf(name),
-                       [&source, name] { return source.floats(name, source.shapeOf(name)); });
-    } else {
-      target.addCopy(source, name);
-    }
-  }
+  const NpzReader source = modelToConvert(config);
   const StagedFile file(path);
-  target.write(file);
+  copyOf(source).write(file);
   file.commit();
   log::info("Wrote {}", path);
+}
+
+void importFolder(const Config& config) {
+  const std::string& folder = config.text("from");
+  require<UsageError>(config.isSet("to"), "name the model to write with --to, such as run/model.npz");
+  const std::string& model = modelPath(config, "to");
+  if (hasFile(folder, marian_mt::kConfigFile)) return importMarianMt(folder, model);
+  require(hasFile(folder, kOpusMtConfig), "{} has neither MarianMT's {} nor OPUS-MT's {}; name a model or its folder",
+          folder, marian_mt::kConfigFile, kOpusMtConfig);
+  importOpusMt(folder, model);
+}
+
+void exportModel(const Config& config) {
+  require<UsageError>(config.isSet("to"), "name the folder to write with --to");
+  const NpzReader model = modelToConvert(config);
+  Config decoding(kDecode);
+  decoding.set("models", {model.path()}, "");
+  decoding.set("vocabs", config.list("vocabs"), config.origin("vocabs"));
+  adoptDecoderConfig(decoding, "models");
+  exportMarianMt(model, decoding, config.text("to"));
+}
+
+void convertModel(const Config& config) {
+  if (config.text("export-as") == "huggingface") return exportModel(config);
+  if (std::filesystem::is_directory(config.text("from"))) return importFolder(config);
+  changeFormat(config);
 }
 
 }  // namespace

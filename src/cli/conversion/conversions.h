@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cli/config.h"
+#include "common/npz.h"
+
+// Between Verso's models and the folders of other toolkits. None of these overwrites a file.
+namespace verso::cli {
+
+/// From a folder that transformers' MarianMTModel and MarianTokenizer were saved to.
+void importMarianMt(const std::string& folder, const std::string& model);
+
+inline constexpr const char* kOpusMtConfig = "decoder.yml";
+
+/// From an unpacked release of OPUS-MT, which has a Marian model and that config.
+void importOpusMt(const std::string& folder, const std::string& model);
+
+/// `decoding` has the model's vocabularies and the options of its search.
+void exportMarianMt(const NpzReader& model, Config decoding, const std::string& folder);
+
+}  // namespace verso::cli

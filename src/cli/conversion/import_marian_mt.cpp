@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cli/conversion/conversions.h"
+#include "cli/conversion/importing.h"
+#include "cli/conversion/marian_mt.h"
+#include "cli/conversion/marian_mt_json.h"
+#include "cli/model_options.h"
+#include "common/error.h"
+#include "common/log.h"
+#include "data/word_vocabulary.h"
+#include "training/checkpoint_format.h"
+
+namespace verso::cli {
+namespace {
+
+using namespace marian_mt;
+using Floats = std::vector<float>;
+
+std::string weightsFileIn(const std::string& folder) {
+  for (const char* other : {"pytorch_model.bin", "model.safetensors.index.json"}) {
+    require(hasFile(folder, kWeightsFile) || !hasFile(folder, other),
+            "{} has {}, but Verso reads only {}; load the model in transformers and call save_pretrained", folder,
+            other, kWeightsFile);
+  }
+  return fileIn(folder, kWeightsFile);
+}
+
+JsonObject optionalJson(const std::string& folder, const char* name) {
+  return hasFile(folder, name) ? JsonObject(fileIn(folder, name)) : JsonObject("{}", name);
+}
+
+/// Whether a model has Marian's sinusoids. transformers computes its own unless the file has a table.
+bool hasMarianSinusoids(const NpzReader& file, int64_t width) {
+  const auto holds = [&](const std::string& name, bool asMarian) {
+    // transformers fills an odd width in another way.
+    if (!asMarian && width % 2 != 0) return false;
+    if (!file.contains(name)) return !asMarian;
+    const Shape shape = file.shapeOf(name);
+    const Floats stored = file.floats(name, {shape.empty() ? 0 : shape[0], width});
+    const auto isWithinBFloat16 = [](float a, float b) { return std::abs(a - b) < 0.005F; };
+    return std::equal(stored.begin(), stored.end(), sinusoids(shape[0], width, asMarian).begin(), isWithinBFloat16);
+  };
+  for (const bool asMarian : {true, false}) {
+    if (holds(kPositionTables[0], asMarian) && holds(kPositionTables[1], asMarian)) return asMarian;
+  }
+  throw Error("{}: embed_positions are learned or of an odd width, which Verso does not implement", file.path());
+}
+
+/// A MarianMT model's weights, and the changes that give the same function in Verso's Transformer.
+class Weights {
+ public:
+  Weights(const NpzReader& file, const Description& description, const ModelSettings& model)
+      : width_(model.width), lastLayer_(fmt::format("decoder_l{}_", model.decoder.layers)) {
+    std::set<std::string> known{kTables[0],  kTables[1],         kSharedTable,      kOutputTable,
+                                kOutputBias, kPositionTables[0], kPositionTables[1]};
+    for (const LayerTensor& tensor : layerTensors(model)) {
+      layers_[tensor.ours.name] = file.floats(tensor.theirs, tensor.theirShape());
+      known.insert(tensor.theirs);
+    }
+    for (const std::string& name : file.names())
+      require(known.contains(name), "{} has the tensor {:.200}, for which its config has no place", file.path(), name);
+    readTables(file, description, model);
+  }
+
+  bool tiesSource() const { return tiesSource_; }
+  bool tiesOutput() const { return tiesOutput_; }
+
+  /// Verso always multiplies embeddings by the root of the width. The last norm makes up for a tied output layer.
+  void undoScaling() {
+    const auto multiply = [](Floats& values, float factor) {
+      for (float& value : values) value *= factor;
+    };
+    for (Floats& table : tables_) multiply(table, 1 / scale());
+    if (!tiesOutput_) return;
+    for (const char* name : {"ffn_ffn_ln_scale", "ffn_ffn_ln_bias"}) multiply(layers_.at(lastLayer_ + name), scale());
+  }
+
+  /// Verso starts a translation from zeros, and MarianMT from a token's row, which training there moves away from zero.
+  /// So that row is taken off every row, and the biases of the first layer put it back. A tied output layer has all its
+  /// logits moved by one amount, which changes no probability.
+  void startFromZeros(int64_t startId) {
+    const Floats start(tables_[1].begin() + startId * width_, tables_[1].begin() + (startId + 1) * width_);
+    for (size_t side = tiesSource_ ? 0 : 1; side < tables_.size(); ++side) {
+      for (size_t i = 0; i < tables_[side].size(); ++i) tables_[side][i] -= start[i % width_];
+      const std::string attention = side == 0 ? "encoder_l1_self_" : "decoder_l1_self_";
+      for (const char* part : {"q", "k", "v"}) {
+        const float* matrix = layers_.at(attention + "W" + part).data();
+        Floats& bias = layers_.at(attention + "b" + part);
+        for (int64_t row = 0; row < width_; ++row)
+          bias[row] += scale() * std::inner_product(start.begin(), start.end(), matrix + row * width_, 0.0);
+      }
+      Floats& joinsResidual = layers_.at(attention + "bo");
+      for (int64_t i = 0; i < width_; ++i) joinsResidual[i] += scale() * start[i];
+    }
+  }
+
+  /// Drops the last ids where they have no token and no probability, such as those that an export adds.
+  void dropUnusedIds(TokenLists& tokens) {
+    auto& [source, target] = tokens;
+    while (target.back().empty() && bias_[target.size() - 1] <= kAddedRowBias &&
+           (!tiesSource_ || source.back().empty())) {
+      target.pop_back();
+      if (tiesSource_) source.pop_back();
+    }
+    while (!tiesSource_ && source.back().empty()) source.pop_back();
+    for (size_t side = 0; side < tokens.size(); ++side) tables_[side].resize(tokens[side].size() * width_);
+    output_.resize(target.size() * width_);
+    bias_.resize(target.size());
+  }
+
+  /// This must outlive the result.
+  NpzWriter writer(const ModelSettings& model) const {
+    NpzWriter file;
+    const auto add = [&](const NamedTensor& tensor, const Floats& values) {
+      addValues(file, tensor, [held = &values] { return *held; });
+    };
+    for (const LayerTensor& tensor : layerTensors(model)) add(tensor.ours, layers_.at(tensor.ours.name));
+    const TokenTensors ours = tokenTensors(model);
+    for (size_t side = 0; side < tables_.size(); ++side) add(ours.tables[side], tables_[side]);
+    if (!tiesOutput_) add(ours.output, output_);
+    add(ours.bias, bias_);
+    return file;
+  }
+
+ private:
+  float scale() const { return std::sqrt(static_cast<float>(width_)); }
+
+  /// A file may hold tied tables under any of their names, or under all. As in transformers, tables that differ are
+  /// not tied, whatever the config says.
+  void readTables(const NpzReader& file, const Description& description, const ModelSettings& model) {
+    std::vector<const char*> targetNames{kTables[1]};
+    if (description.sharesTables) targetNames = {kSharedTable, kTables[1], kTables[0]};
+    if (description.tiesOutput) targetNames.push_back(kOutputTable);
+    const auto read = [&](const char* own, bool isTied, int64_t rows) {
+      const char* name = own;
+      for (const char* other : targetNames) {
+        if (isTied && !file.contains(name) && file.contains(other)) name = other;
+      }
+      return file.floats(name, {rows, width_});
+    };
+    tables_ = {read(kTables[0], description.sharesTables, model.sourceVocabulary),
+               read(kTables[1], true, model.targetVocabulary)};
+    output_ = read(kOutputTable, description.tiesOutput, model.targetVocabulary);
+    bias_ = file.contains(kOutputBias) ? file.floats(kOutputBias, {1, model.targetVocabulary})
+                                       : Floats(model.targetVocabulary);
+    tiesSource_ = tables_[0] == tables_[1];
+    tiesOutput_ = output_ == tables_[1];
+  }
+
+  int64_t width_;
+  std::string lastLayer_;
+  std::map<std::string, Floats> layers_;  ///< By our names.
+  std::array<Floats, 2> tables_;
+  Floats output_;  ///< Not used if it is tied.
+  Floats bias_;
+  bool tiesSource_ = false;
+  bool tiesOutput_ = false;
+};
+
+/// The tokenizer's config may name files too, anywhere on its author's machine. Those names are not used.
+TokenLists tokensIn(const std::string& folder, const ModelSettings& model) {
+  const JsonObject tokenizer = optionalJson(folder, kTokenizerFile);
+  const bool areSeparate = tokenizer.flag("separate_vocabs", false);
+  TokenLists tokens{
+      readTokens(JsonObject(fileIn(folder, kVocabularyFiles[0])), model.sourceVocabulary),
+      readTokens(JsonObject(fileIn(folder, kVocabularyFiles[areSeparate ? 1 : 0])), model.targetVocabulary)};
+  readAddedTokens(tokenizer, tokens[0]);
+  readAddedTokens(optionalJson(folder, "added_tokens.json"), tokens[0]);
+  if (!areSeparate && tokens[0].size() == tokens[1].size()) tokens[1] = tokens[0];
+  return tokens;
+}
+
+/// Older folders have these in config.json.
+void adoptSearch(const JsonObject& generation, const JsonObject& config, Config& options) {
+  const int beam = generation.integer("num_beams", config.integer("num_beams", kDefaultBeam));
+  const double exponent = generation.number("length_penalty", config.number("length_penalty", kDefaultLengthExponent));
+  options.set("beam-size", {std::to_string(beam)}, generation.source() + ", num_beams");
+  options.set("normalize", {fmt::format("{}", exponent)}, generation.source() + ", length_penalty");
+}
+
+}  // namespace
+
+void importMarianMt(const std::string& folder, const std::string& model) {
+  const JsonObject config(fileIn(folder, kConfigFile));
+  Description description = describe(config);
+  Config& options = description.options;
+  adoptSearch(optionalJson(folder, kGenerationFile), config, options);
+  const Architecture architecture(options, nullptr, false);
+
+  const NpzReader file(weightsFileIn(folder));
+  Weights weights(file, description, architecture.settings());
+  const bool asMarian = hasMarianSinusoids(file, options.integer("dim-emb"));
+  TokenLists tokens = tokensIn(folder, architecture.settings());
+  const int endId = description.endId;
+  require(endId >= 0 && endId < std::ssize(tokens[1]) && tokens[1][endId] == kEndToken,
+          "{}: eos_token_id is {}, which is not the id of {}", config.source(), endId, kEndToken);
+
+  if (!description.scalesEmbeddings) weights.undoScaling();
+  weights.startFromZeros(description.startId);
+  weights.dropUnusedIds(tokens);
+  options.set("dim-vocabs", {std::to_string(tokens[0].size()), std::to_string(tokens[1].size())}, "");
+  const char* tying = !weights.tiesSource()  ? "tied-embeddings"
+                      : weights.tiesOutput() ? "tied-embeddings-all"
+                                             : "tied-embeddings-src";
+  if (weights.tiesSource() || weights.tiesOutput()) options.set(tying, {"true"}, "");
+
+  NpzWriter writer = weights.writer(architecture.settings());
+  writer.addText(kArchitectureMember, architecture.toYaml(static_cast<int>(tokens[0].size())));
+  saveImport(model, writer, folder, tokens, options);
+  if (!asMarian) log::warn("{} has Marian's sinusoids, so its scores differ from those in transformers", model);
+}
+
+}  // namespace verso::cli
