@@ -5,8 +5,9 @@
 source "$(dirname "$0")/../common.sh"
 
 # The save at update 4 has a best and a numbered model, and is written in the background.
-run=("$VERSO" train -c small.yml -m "$PWD/run/m.npz" --enc-depth 1 --dec-depth 1 --dim-emb 8 -t dev.en dev.de --mini-batch 4
-  --exponential-smoothing --overwrite false --save-freq 2u --valid-sets dev.en dev.de --valid-freq 4u --keep-best --quiet)
+run=("$VERSO" train -c small.yml -m "$PWD/run/m.npz" --type lm --dec-depth 1 --dec-cell-base-depth 1 --dim-emb 8
+  --dim-rnn 8 -t dev.de -v vocab.yml --mini-batch 4
+  --exponential-smoothing --overwrite false --save-freq 2u --valid-sets dev.de --valid-freq 4u --keep-best --quiet)
 mkdir run
 "${run[@]}" --after 2u
 cp -r run before
@@ -17,11 +18,14 @@ watched=(-P "$PWD/run")
 for file in expected/*; do watched+=(-P "$PWD/run/${file#expected/}.partial"); done
 
 for fault in signal=KILL error=ENOSPC; do
+  # The filter makes tracing much quicker, but strace cannot send signals with it.
+  tracer=(strace -f -qq -o trace "${watched[@]}")
+  [[ $fault == signal* ]] || tracer+=(--seccomp-bpf)
   for call in '/^open' '/^p?write' close fsync '/^rename' '/^unlink'; do
     for ((turn = 1; ; ++turn)); do
       rm -rf run && cp -r before run
       code=0
-      strace -f -qq -o trace "${watched[@]}" -e "trace=$call" -e "inject=$call:$fault:when=$turn" "${run[@]}" --after 5u 2>log ||
+      "${tracer[@]}" -e "trace=$call" -e "inject=$call:$fault:when=$turn" "${run[@]}" --after 5u 2>log ||
         code=$?
       grep -q -E 'INJECTED|killed by' trace || break
       # A failed close of something that was only read, or a failed removal, harms nothing.
