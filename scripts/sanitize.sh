@@ -12,7 +12,7 @@ case $kind in
     flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
     targets=(verso verso-unit-tests verso-op-tests)
     # A sanitizer reserves more addresses than a memory cap allows, and cannot look for leaks under a tracer.
-    tests=(-E '^standin' -LE 'memory-cap|traced')
+    tests=(-E '^standin' -LE 'memory-cap|traced|standin')
     ;;
   thread)
     flags="-fsanitize=thread"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What a run does with the files that it finds, and what it leaves when it fails.
-# tags: train checkpoints errors
+# tags: train checkpoints errors threads
 # shellcheck source=../common.sh
 source "$(dirname "$0")/../common.sh"
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The same text trains the same model from separate files, TSV, archives and standard input, and resumes from each.
-# tags: data train
+# tags: data train threads
 # shellcheck source=../common.sh
 source "$(dirname "$0")/../common.sh"
 

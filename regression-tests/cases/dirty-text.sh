@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Bad lines are skipped, named and counted without moving the others, and text that cannot be used is refused.
-# tags: data errors
+# tags: data errors threads
 # shellcheck source=../common.sh
 source "$(dirname "$0")/../common.sh"
 

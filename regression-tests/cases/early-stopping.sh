@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Stalls end a run, and the best model stays.
-# tags: train validation
+# tags: train validation threads
 # tolerance: 1e-3
 # shellcheck source=../common.sh
 source "$(dirname "$0")/../common.sh"
