@@ -1,11 +1,14 @@
 #include "cli/inference.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <numeric>
 
 #include "cli/data_options.h"
+#include "cli/input_status.h"
 #include "cli/model_options.h"
 #include "cli/paths.h"
 #include "common/error.h"
@@ -103,11 +106,17 @@ void Inference::readFrom(const Values& paths, std::function<bool(LineTexts&)> re
   stream_.wouldWait = std::move(wouldWait);
 }
 
-void Inference::run(Vocabularies streams, std::function<std::vector<Answer>(Station&, const Batch&)> process,
+void Inference::run(Vocabularies streams, const std::function<std::vector<Answer>(Station&, const Batch&)>& process,
                     std::function<void(int64_t, const Answer&)> emit) {
   requireOtherFile(config_, "output", {inputPaths_, config_.list("vocabs"), modelPaths_});
   std::signal(SIGPIPE, SIG_IGN);  // A closed pipe is then a failed write, with a message.
   output_.emplace(config_.text("output"));
+
+  // Someone who types the input or watches the output needs no other sign of life.
+  if ((LineWriter::isStandardOutput(config_.text("output")) && isatty(STDOUT_FILENO) != 0) ||
+      (LineReader::isStandardInput(inputPaths_[0]) && isatty(STDIN_FILENO) != 0))
+    StatusLine::allow(false);
+  InputStatus status(config_.command() == kDecode ? "Translating" : "Scoring", inputPaths_[0]);
 
   const BatchingSettings batching = batchingSettings(config_);
   const Tokenizer tokenizer = tokenizerFor(config_, std::move(streams), config_.integer("max-length"));
@@ -121,9 +130,15 @@ void Inference::run(Vocabularies streams, std::function<std::vector<Answer>(Stat
       if (!example.cropped || config_.flag("max-length-crop")) continue;
       log::warn("{}, line {}: cropped to max-length {}", inputPaths_[0], example.line + 1, tokenizer.maxLength);
     }
-    return makeBatches(std::move(examples), batching);
+    std::vector<Batch> batches = makeBatches(std::move(examples), batching);
+    for (const Batch& batch : batches) status.noteRead(batch);
+    return batches;
   };
-  stream_.process = std::move(process);
+  stream_.process = [&](Station& station, const Batch& batch) {
+    std::vector<Answer> answers = process(station, batch);
+    status.noteAnswered(batch);
+    return answers;
+  };
   stream_.emit = std::move(emit);
   stream_.flush = [this] { output_->flush(); };
   answerLines(stream_, stations_);

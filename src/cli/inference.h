@@ -25,7 +25,7 @@ class Inference {
 
   /// Follows `readFrom`. Opens the output, has `process` answer each batch, and passes the answers to `emit` in the
   /// order of the input. `streams` are the vocabularies of the input.
-  void run(Vocabularies streams, std::function<std::vector<Answer>(Station&, const Batch&)> process,
+  void run(Vocabularies streams, const std::function<std::vector<Answer>(Station&, const Batch&)>& process,
            std::function<void(int64_t line, const Answer&)> emit);
 
   LineWriter& output() { return *output_; }

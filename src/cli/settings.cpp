@@ -145,6 +145,7 @@ TrainingSettings trainingSettings(const Config& config, Type workingType) {
           .validation = validationSettings(config),
           .display = {config.amount("disp-freq"), config.integer("disp-first"), costTypeNamed(config.text("cost-type")),
                       config.flag("disp-label-counts"), config.flag("lr-report")},
+          .recording = {config.flag("metrics"), config.flag("tensorboard")},
           .savePeriod = config.amount("save-freq"),
           .numberedModels = !config.flag("overwrite"),
           .waitsForInput = corpora.empty() || LineReader::isStandardInput(corpora.front()),

@@ -12,6 +12,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/log.h"
+#include "common/status_line.h"
 #include "common/text.h"
 
 namespace verso::cli {
@@ -62,10 +63,12 @@ void checkPieces(const Config& config, const TrainingText& text) {
 }
 
 void visitStream(const ChunkedCorpus& corpus, const TextSource& source, size_t stream, const LineVisitor& visit) {
+  StatusLine status("Reading text for the vocabulary");
   std::string buffer;
   std::vector<Record> records;
   std::vector<std::string_view> fields;
   for (size_t chunk = 0; chunk < corpus.chunks().size(); ++chunk, records.clear()) {
+    status.count(corpus.chunks()[chunk].firstLine, corpus.size(), "lines");
     corpus.read(chunk, buffer, records);
     for (const Record& record : records) {
       splitRecord(record.text, fields);

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "common/error.h"
+#include "common/status_line.h"
 
 namespace verso::log {
 namespace {
@@ -48,22 +49,7 @@ std::unique_ptr<Loggers>& loggers() {
   return current;
 }
 
-}  // namespace
-
-void configure(const Settings& settings) {
-  if (!settings.timeZone.empty()) {
-    setenv("TZ", settings.timeZone.c_str(), 1);
-    tzset();
-  }
-  loggers() = std::make_unique<Loggers>(settings);
-}
-
-void mute() {
-  for (spdlog::logger* logger : {&loggers()->general, &loggers()->validation})
-    logger->set_level(spdlog::level::critical);
-}
-
-void write(Kind kind, std::string_view line) {
+void writeToSinks(Kind kind, std::string_view line) {
   switch (kind) {
     case Kind::Info:
       return loggers()->general.info("{}", line);
@@ -74,6 +60,28 @@ void write(Kind kind, std::string_view line) {
     case Kind::Error:
       return loggers()->general.critical("Error: {}", line);
   }
+}
+
+}  // namespace
+
+void configure(const Settings& settings) {
+  if (!settings.timeZone.empty()) {
+    setenv("TZ", settings.timeZone.c_str(), 1);
+    tzset();
+  }
+  loggers() = std::make_unique<Loggers>(settings);
+  StatusLine::allow(!settings.quiet && loggers()->general.should_log(spdlog::level::info));
+}
+
+void mute() {
+  StatusLine::allow(false);
+  for (spdlog::logger* logger : {&loggers()->general, &loggers()->validation})
+    logger->set_level(spdlog::level::critical);
+}
+
+void write(Kind kind, std::string_view line) {
+  if (kind == Kind::Error) StatusLine::allow(false);  // The process may end without unwinding.
+  StatusLine::printAbove([&] { writeToSinks(kind, line); });
 }
 
 }  // namespace verso::log

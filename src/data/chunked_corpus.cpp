@@ -14,6 +14,7 @@
 #include "common/compression.h"
 #include "common/error.h"
 #include "common/log.h"
+#include "common/status_line.h"
 #include "data/bytes.h"
 
 namespace verso {
@@ -86,6 +87,7 @@ bool ChunkedCorpus::openCache() {
 }
 
 void ChunkedCorpus::readFiles() {
+  StatusLine status("Reading the corpus");
   ParallelReader reader({paths_}, BadLines::Refuse);
   const int64_t chunkBytes = std::min(kChunkBytes, storage_.memoryBytes / kLeastChunksInMemory);
   std::vector<int64_t> storedBytes;
@@ -106,6 +108,7 @@ void ChunkedCorpus::readFiles() {
       chunk.textBytes = std::ssize(text);
       ++chunk.lines;
     } while ((more = reader.next(lines)) && chunk.cost() < chunkBytes);
+    status.count(reader.linesRead(), 0, "lines");
     index_.chunks.push_back(chunk);
     index_.checksum = checksumOf(text, index_.checksum);
     texts_.push_back(text);

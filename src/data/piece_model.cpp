@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "common/error.h"
+#include "common/protobuf.h"
 
 namespace verso {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 /// One of the field numbers that the format leaves to extensions, which SentencePiece passes over.
 constexpr uint64_t kModelToken = 1000;
 
-enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
+using enum protobuf::WireType;
 
 struct Field {
   uint64_t number = 0;
@@ -35,11 +36,6 @@ uint64_t takeVarint(std::string_view& message) {
     value |= uint64_t{byte & 0x7FU} << shift;
     if (byte < 0x80) return value;
   }
-}
-
-void appendVarint(std::string& message, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) message.push_back(static_cast<char>(value | 0x80));
-  message.push_back(static_cast<char>(value));
 }
 
 std::vector<Field> fieldsOf(std::string_view message) {
@@ -107,11 +103,7 @@ std::string PieceModel::withModelTokens(std::string_view message, const std::vec
   for (const Field& field : fieldsOf(message)) {
     if (field.number != kModelToken) result += field.whole;
   }
-  for (const std::string& token : tokens) {
-    appendVarint(result, kModelToken << 3 | kSized);
-    appendVarint(result, token.size());
-    result += token;
-  }
+  for (const std::string& token : tokens) result += protobuf::sizedField(kModelToken, token);
   return result;
 }
 

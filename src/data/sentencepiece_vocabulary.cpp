@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "data/piece_training_status.h"
 #include "data/segmenter.h"
 #include "data/word_vocabulary.h"
 #include "tensors/functional/random.h"
@@ -232,12 +233,14 @@ void SentencePieceTrainer::add(std::string_view line) {
 }
 
 std::string SentencePieceTrainer::train(const std::string& path) {
+  const int pieces = recipe_.size > 0 ? recipe_.size : kDefaultPieces;
+  const PieceTrainingStatus shown(pieces);
   std::unordered_map<std::string, std::string> arguments{
-      {"minloglevel", "2"},
+      {"minloglevel", shown.logLevel()},
       {"bos_id", "-1"},
       {"eos_id", "0"},
       {"unk_id", "1"},
-      {"vocab_size", std::to_string(recipe_.size > 0 ? recipe_.size : kDefaultPieces)},
+      {"vocab_size", std::to_string(pieces)},
       {"hard_vocab_limit", "false"},  // A small corpus gets as many pieces as it has.
       {"max_sentence_length", std::to_string(kMaxTrainingLineBytes)}};
   for (std::string_view option : splitAt(recipe_.sentencePieceOptions, " ")) {

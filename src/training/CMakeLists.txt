@@ -1,1 +1,1 @@
-verso_layer(training USES optimizers search)
+verso_layer(training USES optimizers search LINKS Boost::headers PkgConfig::Json)

@@ -29,6 +29,7 @@ struct Progress {
   int64_t recentLabels = 0;
   int64_t recentSentences = 0;
   double recentOtherCounts = 0;  ///< What the cost is divided by besides the labels, such as alignment links.
+  double recentCount() const { return static_cast<double>(recentLabels) + recentOtherCounts; }
 
   double rateFactor = 1;        ///< The product of all decays.
   int64_t warmUpStart = 0;      ///< In the warm-up's unit.

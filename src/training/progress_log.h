@@ -3,6 +3,7 @@
 #include "common/stopwatch.h"
 #include "search/scoring.h"
 #include "tensors/functional/decision.h"
+#include "training/measurement.h"
 #include "training/schedule.h"
 
 namespace verso {
@@ -26,8 +27,8 @@ class ProgressLog {
     return progress.updates <= settings_.first || settings_.period.isDue(progress, lastLabels);
   }
 
-  /// Also clears the counts of recent things in `progress`.
-  void write(Progress& progress, const UpdateState& state, int64_t lastLabels, float nextRate);
+  /// Returns what it has written. Also clears the counts of recent things in `progress`.
+  Measurement write(Progress& progress, const UpdateState& state, int64_t lastLabels, float nextRate);
 
  private:
   std::string costText(const Progress& progress, double loss, int64_t lastLabels) const;

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "common/status_line.h"
+
 namespace verso {
 namespace {
 
@@ -15,12 +17,14 @@ size_t tokensIn(const Batch& batch) {
 
 void readEpoch(TrainingBatches& batches, Rehearsal& found) {
   constexpr int64_t kPastWarmUp = std::numeric_limits<int64_t>::max();
+  StatusLine status("Checking the corpus");
   batches.start(found.start.seed, {});
   while (std::optional<Batch> batch = batches.next(kPastWarmUp, kPastWarmUp)) {
     found.skipped = batches.position().skipped;
     if (batches.corpusSize() == 0 && batches.position().blockStart >= kStreamLines) return;
     found.batches += 1;
     found.sentences += batch->size();
+    status.count(found.sentences, batches.corpusSize(), "lines");
     found.labels += std::ssize(batch->target().tokens);
     if (tokensIn(*batch) > tokensIn(found.largest)) found.largest = std::move(*batch);
   }

@@ -59,6 +59,9 @@ std::optional<std::string> Trainer::reasonToStop() const {
 bool Trainer::run() {
   job_.meet();
   log::info("Training started");
+  recorder_.emplace(job_.leads() ? settings_.recording : RecordingSettings{.history = false}, settings_.files.modelPath,
+                    progress_);
+  status_.emplace(settings_.limits, settings_.epoch, settings_.validation, data_.batches->corpusSize(), progress_);
   if (validator_ && progress_.validationDue) {
     validate();
     if (!settings_.files.bestPaths(progress_).empty()) save(Writing::InBackground);
@@ -77,6 +80,7 @@ bool Trainer::run() {
   if (!job_.isInterrupted() && validator_ && progress_.lastValidated != progress_.updates) validate();
   if (unsaved_) save(Writing::Now);
   checkpoint_.finishWriting();
+  status_.reset();
   const bool interrupted = job_.isInterrupted();
   if (reason) log::info("[training] {}", *reason);
   log::info("{}", interrupted ? "Training interrupted (via signal)." : "Training finished");
@@ -101,6 +105,7 @@ void Trainer::step() {
   update(*batch);
   probe_ = batch->slice(batch->size() - 1, 1);
   adjustAfterUpdate(labels);
+  status_->afterUpdate(progress_);
   reportAndSave(labels);
 }
 
@@ -180,7 +185,8 @@ void Trainer::reportAndSave(int64_t labels) {
   if (const Amount& point = settings_.forcedDivergence; point.count > 0 && point.measure(progress_) > point.count)
     throw Divergence("training counts as diverged after {}, as throw-on-divergence asks", point.text());
   if (log_->isDue(progress_, labels)) {
-    log_->write(progress_, checkedState(kFailuresThatMeanDivergence - 1), labels, settings_.rate.rate(progress_));
+    const UpdateState state = checkedState(kFailuresThatMeanDivergence - 1);
+    recorder_->add(log_->write(progress_, state, labels, settings_.rate.rate(progress_)), progress_);
     if (data_.growing) log::info("[data] The source vocabulary has {} words", withCommas(data_.growing->words()));
     replicas_.forEach([](Replica& replica) { replica.optimizer->clearLossSum(); });
   }
@@ -197,12 +203,14 @@ void Trainer::reportAndSave(int64_t labels) {
   if (saves && settings_.numberedModels) progress_.numberedAt = progress_.updates;
   if (validates) validate();
   if (saves || !settings_.files.bestPaths(progress_).empty()) save(Writing::InBackground);
+  status_->resume();
 }
 
 void Trainer::endEpoch() {
   log::info("Seen {} samples", withCommas(progress_.sentencesInEpoch));
   data_.batches->logEpoch();
   log::info("Starting data epoch {} in logical epoch {}", progress_.data.epoch, settings_.epoch.text(progress_));
+  status_->noteEpochEnd(progress_);
   progress_.batchesInEpoch = progress_.sentencesInEpoch = 0;
   progress_.warmUpStart = progress_.nextWarmUpStart;
   if (settings_.rate.steps.isDueAtEpoch(progress_)) decayRate(fmt::format("in epoch {}", progress_.data.epoch));
@@ -211,6 +219,7 @@ void Trainer::endEpoch() {
 
 UpdateState Trainer::checkedState(int toleratedFailures) {
   const UpdateState state = replicas_.first().optimizer->state();
+  status_->noteLoss(progress_, state.lossSum);
   require<Divergence>(
       state.failedInARow <= toleratedFailures,
       "training has diverged: no gradient has been finite since update {}, and nothing was saved after it; lower "
@@ -236,7 +245,9 @@ void Trainer::validate() {
   std::string failure;
   replicas_.withPublished([&] {
     try {
-      unsaved_ = validator_->validate(progress_) || unsaved_;
+      const std::optional<Measurement> result = validator_->validate(progress_);
+      if (result) recorder_->add(*result, progress_);
+      unsaved_ = unsaved_ || result;
     } catch (const ScriptFailure& caught) {
       failure = caught.what();
     }

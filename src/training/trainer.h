@@ -3,7 +3,9 @@
 #include "common/error.h"
 #include "training/objective.h"
 #include "training/progress_log.h"
+#include "training/recorder.h"
 #include "training/start.h"
+#include "training/training_status.h"
 #include "training/validation.h"
 
 namespace verso {
@@ -23,6 +25,7 @@ struct TrainingSettings {
   std::vector<Amount> limits;
   ValidationSettings validation;
   DisplaySettings display;
+  RecordingSettings recording;
   Amount savePeriod;
   bool numberedModels = true;
 
@@ -80,6 +83,8 @@ class Trainer {
   Progress progress_;
   std::optional<Validator> validator_;
   std::optional<ProgressLog> log_;
+  std::optional<Recorder> recorder_;
+  std::optional<TrainingStatus> status_;
   std::optional<Batch> probe_;  ///< A sentence of the last batch.
   int64_t updatesAtStart_ = 0;
   bool unsaved_ = false;

@@ -7,14 +7,30 @@
 
 #include "common/log.h"
 #include "common/signals.h"
-#include "common/stopwatch.h"
+#include "common/status_line.h"
 #include "common/text.h"
+#include "common/utf8.h"
 #include "tensors/functional/random.h"
 #include "training/translation_metrics.h"
 #include "training/validation_script.h"
 
 namespace verso {
 namespace {
+
+constexpr const char* kTitle = "Validating";
+constexpr size_t kSamples = 5;
+constexpr size_t kMaxSampleBytes = 1000;
+
+/// Valid UTF-8, whatever the text holds.
+std::string cropped(std::string_view text) {
+  std::string start;
+  while (!text.empty() && start.size() < kMaxSampleBytes) {
+    const auto [code, bytes] = utf8::first(text);
+    utf8::append(start, bytes > 0 ? code : U'\uFFFD');
+    text.remove_prefix(std::max<size_t>(bytes, 1));
+  }
+  return text.empty() ? start : start + "...";
+}
 
 template <class Number>
 std::string bytesOf(const std::vector<Number>& numbers) {
@@ -82,21 +98,37 @@ std::vector<Example> Validator::examples() const {
       lines, [&](int64_t line, size_t stream) { return data_.validation->text(line, stream); });
 }
 
-bool Validator::validate(Progress& progress) {
+std::optional<Measurement> Validator::validate(Progress& progress) {
+  const StatusLine status(kTitle);
   Work work;
   std::vector<double> values;
   for (const Metric& metric : settings_.metrics) {
     const std::optional<double> value = measure(metric, work, progress);
-    if (!value) return false;
+    if (!value) return std::nullopt;
     values.push_back(*value);
   }
-  for (size_t i = 0; i < values.size(); ++i) record(settings_.metrics[i], values[i], progress);
+  Measurement measurement{.isValidation = true, .samples = samplesOf(work.texts)};
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Metric& metric = settings_.metrics[i];
+    measurement.values[metric.name] = values[i];
+    if (record(metric, values[i], progress)) measurement.improved.push_back(metric.name);
+  }
   progress.lastValidated = progress.updates;
   progress.validationDue = false;
-  return true;
+  return measurement;
 }
 
-void Validator::record(const Metric& metric, double value, Progress& progress) const {
+/// The same lines every time, spread over the set.
+std::vector<SampleTranslation> Validator::samplesOf(const std::vector<std::string>& texts) const {
+  std::vector<SampleTranslation> samples(std::min(texts.size(), kSamples));
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const auto line = static_cast<int64_t>(i * texts.size() / samples.size());
+    samples[i] = {line + 1, cropped(data_.validation->text(line, 0)), cropped(references_[line]), cropped(texts[line])};
+  }
+  return samples;
+}
+
+bool Validator::record(const Metric& metric, double value, Progress& progress) const {
   const double sign = metric.kind == Metric::Kind::Cost ? -1 : 1;
   MetricRecord& history = progress.metrics.try_emplace(metric.name, MetricRecord{-sign * INFINITY}).first->second;
   const double lastBest = history.best;
@@ -109,6 +141,7 @@ void Validator::record(const Metric& metric, double value, Progress& progress) c
   log::validation(
       "Ep. {} : Up. {} : {} : {:g} : {}", epoch_.text(progress), progress.updates, metric.name, value,
       history.stalls == 0 ? "new best" : fmt::format("stalled {} times (last best: {:g})", history.stalls, lastBest));
+  return gain > 0;
 }
 
 std::optional<double> Validator::measure(const Metric& metric, Work& work, const Progress& progress) {
@@ -134,6 +167,8 @@ std::optional<std::vector<std::string>> Validator::forEachSentence(
     const std::function<std::vector<std::string>(Replica&, const Batch&)>& process) {
   const std::vector<Batch> batches = makeBatches(examples(), {.sentences = settings_.batchSize});
   std::vector<std::string> results(references_.size());
+  StatusLine status(kTitle);
+  int64_t linesDone = 0;
   replicas_.forEach([&](Replica& replica) {
     replica.parameters().show(replica.published->weights);
     for (size_t i = replica.team->rank(); i < batches.size() && signals::caught() == 0; i += replica.team->size()) {
@@ -141,6 +176,8 @@ std::optional<std::vector<std::string>> Validator::forEachSentence(
       for (int64_t sentence = 0; sentence < batches[i].size(); ++sentence)
         results[batches[i].lines[sentence]] = std::move(ofBatch[sentence]);
       replicas_.job().beat();
+      if (replica.team->rank() == 0)
+        status.count((linesDone += batches[i].size()) * replica.team->size(), std::ssize(results), "lines");
     }
     replica.parameters().show(replica.parameters().values());
   });

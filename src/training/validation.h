@@ -3,6 +3,7 @@
 #include "data/training_data.h"
 #include "search/beam_search.h"
 #include "training/checkpoint.h"
+#include "training/measurement.h"
 #include "training/schedule.h"
 
 namespace verso {
@@ -44,9 +45,9 @@ class Validator {
   Validator(Replicas& replicas, Checkpoint& checkpoint, const TrainingData& data, ValidationSettings settings,
             const LogicalEpoch& epoch);
 
-  /// Logs and records each metric. A signal makes it return false, and a ScriptFailure passes; neither records
+  /// Logs and records each metric. A signal makes it return nothing, and a ScriptFailure passes; neither records
   /// anything.
-  bool validate(Progress& progress);
+  std::optional<Measurement> validate(Progress& progress);
 
  private:
   /// What the metrics of one validation share.
@@ -69,7 +70,9 @@ class Validator {
   double bleuOfTokens(const std::vector<Tokens>& translations) const;
   std::vector<Example> examples() const;
   std::string outputPath(const Progress& progress) const;
-  void record(const Metric& metric, double value, Progress& progress) const;
+  std::vector<SampleTranslation> samplesOf(const std::vector<std::string>& texts) const;
+  /// Returns whether it is the best so far.
+  bool record(const Metric& metric, double value, Progress& progress) const;
 
   Replicas& replicas_;
   Checkpoint& checkpoint_;
