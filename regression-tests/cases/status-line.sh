@@ -15,7 +15,7 @@ on_terminal 160 'left .* loss' "${endless[@]}" --log train.log
 shape 'left .* loss'
 diff <(sed -n 's/^log: //p' screen) train.log
 
-on_terminal 32 'left' "${endless[@]}"
+on_terminal 32 's left' "${endless[@]}"
 shape left
 awk '!/^log: / && length >= 32' screen
 
@@ -23,10 +23,10 @@ on_terminal 160 's to ' "${endless[@]}" --valid-sets dev.en dev.de --valid-freq 
 shape 's to ' | grep -o 'T to T left'
 
 python3 -c 'print(open("train.en").read() * 200, end="")' >long.en
-on_terminal 160 'left' decode -m model.npz -i long.en -o long.de --cpu-threads 1 --quiet-translation
+on_terminal 160 's left' decode -m model.npz -i long.en -o long.de --cpu-threads 1 --quiet-translation
 shape left
-on_terminal 160 'left' score -m model.npz -t long.en long.en --cpu-threads 1 --mini-batch 1
+on_terminal 160 's left' score -m model.npz -t long.en long.en --cpu-threads 1 --mini-batch 1
 shape left
 
-on_terminal 160 'left' train -c small.yml --after 300u --no-reload --quiet
+on_terminal 160 's left' train -c small.yml --after 300u --no-reload --quiet
 wc -c <screen

@@ -66,10 +66,11 @@ std::string durationText(double seconds) {
 std::string Status::text(size_t columns, double secondsSoFar) const {
   const double done = std::clamp(fraction.value_or(0), 0.0, 1.0);
   std::string rest = fraction ? fmt::format(" {}%", static_cast<int>(100 * done)) : "";
-  rest += " | " + (timeLeft.empty() ? durationText(secondsSoFar) + " so far" : timeLeft);
-  for (const std::string& detail : details) {
-    if (title.size() + rest.size() + 3 + detail.size() > columns) break;
-    rest += " | " + detail;
+  std::vector<std::string> fields{timeLeft.empty() ? durationText(secondsSoFar) + " so far" : timeLeft};
+  fields.insert(fields.end(), details.begin(), details.end());
+  for (const std::string& field : fields) {
+    if (title.size() + rest.size() + 3 + field.size() > columns) break;
+    rest += " | " + field;
   }
   std::string bar;
   if (const size_t used = title.size() + rest.size() + 3; fraction && used + kLeastBar <= columns) {

@@ -33,7 +33,7 @@ small, footer, summary, thead { color: var(--soft); } footer { margin-top: 3em; 
 th, td { padding: .3em 1.4em .3em 0; text-align: start; vertical-align: top; font-weight: normal;
          border-bottom: 1px solid var(--rule); }
 .sample { margin-bottom: 1.8em; width: 100%; table-layout: fixed; overflow-wrap: anywhere; }
-.sample th { width: min(17em, 35%); color: var(--soft); } .sample td { white-space: pre-wrap; unicode-bidi: plaintext; }
+.sample th { width: 25%; color: var(--soft); } .sample td { white-space: pre-wrap; unicode-bidi: plaintext; }
 .charts { display: grid; gap: 1.4em; grid-template-columns: repeat(auto-fill, minmax(min(360px, 100%), 1fr)); }
 figure { margin: 0; } figcaption { font-weight: 600; } .legend span { margin-right: 1.4em; }
 svg text { font-size: 13px; fill: var(--soft); text-anchor: middle; }
@@ -91,13 +91,12 @@ class Page {
   }
 
   std::string summary() const {
-    Values heads{"Run", "Updates", "Epoch", "Target tokens", "Time"};
+    Values heads{"Run", "Updates", "Target tokens", "Time"};
     for (const std::string& metric : metrics_) heads.push_back("Best " + htmlText(metric));
     std::string rows;
     for (size_t run = 0; run < runs_.size(); ++run) {
       const Measurement& last = runs_[run].measurements.back();
-      Values cells{key(run), withCommas(last.update), withCommas(last.epoch), withCommas(last.tokens),
-                   durationText(last.seconds)};
+      Values cells{key(run), withCommas(last.update), withCommas(last.tokens), durationText(last.seconds)};
       for (const std::string& metric : metrics_) cells.push_back(bestOf(runs_[run], metric));
       rows += row(cells);
     }
