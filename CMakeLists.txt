@@ -13,6 +13,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# Started under these names, Verso stands in for Marian's programs.
+set(VERSO_MARIAN_NAMES marian marian-decoder marian-scorer marian-vocab marian-conv)
+
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Cuda.cmake)
@@ -21,6 +24,7 @@ include(cmake/Cuda.cmake)
 foreach(layer common tensors graph data models distributed optimizers search training cli)
   add_subdirectory(src/${layer})
 endforeach()
+include(cmake/Install.cmake)
 
 if(VERSO_TESTS)
   enable_testing()

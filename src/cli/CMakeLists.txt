@@ -20,7 +20,7 @@ set_property(SOURCE about.cpp PROPERTY COMPILE_DEFINITIONS VERSO_VERSION="${PROJ
 # The folder that takes the place of Marian's build folder. Scripts expect SentencePiece's tools there too.
 set(marian ${PROJECT_BINARY_DIR}/marian)
 file(MAKE_DIRECTORY ${marian})
-foreach(name marian marian-decoder marian-scorer marian-vocab marian-conv)
+foreach(name ${VERSO_MARIAN_NAMES})
   file(CREATE_LINK ../verso ${marian}/${name} SYMBOLIC)
 endforeach()
 foreach(name spm_train spm_encode spm_decode spm_normalize spm_export_vocab)
