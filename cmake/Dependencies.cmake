@@ -3,7 +3,6 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
-find_package(Boost REQUIRED CONFIG)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
@@ -19,6 +18,11 @@ pkg_check_modules(SentencePiece REQUIRED IMPORTED_TARGET sentencepiece)
 pkg_check_modules(Yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(Zstd REQUIRED IMPORTED_TARGET libzstd)
+
+# Boost's headers alone, as conda-forge has them, come without a CMake package.
+find_path(BOOST_CRC_INCLUDE_DIR boost/crc.hpp REQUIRED)
+add_library(BoostCrc INTERFACE IMPORTED)
+target_include_directories(BoostCrc INTERFACE ${BOOST_CRC_INCLUDE_DIR})
 
 # Debian's CMake package for oneDNN asks for OpenCL's headers, which the CPU engine does not need.
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)

@@ -62,8 +62,8 @@ std::string Measurement::toJson() const {
   return jsonText(object) + "\n";
 }
 
-History History::read(const std::string& path) {
-  History history;
+RunHistory RunHistory::read(const std::string& path) {
+  RunHistory history;
   LineReader reader(path, BadLines::Mend);
   for (std::string line; reader.next(line);) {
     try {

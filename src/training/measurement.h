@@ -37,11 +37,11 @@ struct Measurement {
   std::string toJson() const;
 };
 
-struct History {
+struct RunHistory {
   std::vector<Measurement> measurements;
   int64_t damagedLines = 0;  ///< Such as one that a kill has cut short. They are left out.
 
-  static History read(const std::string& path);
+  static RunHistory read(const std::string& path);
 };
 
 inline std::string historyPathOf(const std::string& modelPath) {

@@ -41,7 +41,7 @@ Recorder::Recorder(const RecordingSettings& settings, const std::string& modelPa
 
 std::vector<Measurement> Recorder::rewindHistory(const Progress& progress) {
   if (!fs::is_regular_file(historyPath_)) return {};
-  std::vector<Measurement> kept = History::read(historyPath_).measurements;
+  std::vector<Measurement> kept = RunHistory::read(historyPath_).measurements;
   std::erase_if(kept, [&](const Measurement& one) {
     return one.update > (one.isValidation ? progress.lastValidated : progress.updates);
   });

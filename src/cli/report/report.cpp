@@ -39,7 +39,7 @@ ReportedRun readRun(const std::string& path) {
   require(fs::is_regular_file(path), "there is no {}; training writes it with its first progress line", path);
   require(fs::file_size(path) <= kMaxHistoryBytes, "{} is larger than {} MB; leave out some of its lines", path,
           kMaxHistoryBytes >> 20);
-  History history = History::read(path);
+  RunHistory history = RunHistory::read(path);
   require(!history.measurements.empty(), "{} holds no measurement; is it the right file?", path);
   if (history.damagedLines > 0)
     log::warn("Left out {} lines of {} that are not measurements", history.damagedLines, path);
