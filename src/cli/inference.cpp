@@ -24,7 +24,7 @@ struct Member {
         file(checkedPath(config, option, path)),
         architecture(config, &file, config.command() != kScore || !config.flag("no-reload")) {}
 
-  static const std::string& checkedPath(Config& config, std::string_view option, const std::string& path) {
+  static std::string checkedPath(Config& config, std::string_view option, const std::string& path) {
     config.set(std::string(option), {path}, config.origin(option));
     requireReadable(modelPath(config, option));
     return path;

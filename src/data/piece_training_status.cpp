@@ -37,7 +37,7 @@ int PieceTrainingStatus::overflow(int letter) {
 void PieceTrainingStatus::read(const std::string& logged) {
   const bool shrinks = logged.find(" EM sub_iter=") != std::string::npos;
   const size_t place = logged.find(" size=");
-  if (place == std::string::npos || !(shrinks || logged.find(" Added: ") != std::string::npos)) return;
+  if (place == std::string::npos || (!shrinks && logged.find(" Added: ") == std::string::npos)) return;
   const double size = std::strtod(logged.c_str() + place + 6, nullptr);
   if (!firstSize_) {
     firstSize_ = size;
@@ -45,7 +45,7 @@ void PieceTrainingStatus::read(const std::string& logged) {
   }
   const double fraction =
       shrinks ? std::log(*firstSize_ / size) / std::log(*firstSize_ / wantedPieces_) : size / wantedPieces_;
-  if (!(fraction > 0 && fraction <= 1) || size == *firstSize_) return;
+  if (size == *firstSize_ || fraction <= 0 || fraction > 1) return;
   const double seconds = sinceFirstSize_.seconds();
   line_.show({kTitle,
               fraction,

@@ -71,6 +71,7 @@ void writeLines(const std::string& path, const std::vector<std::string>& lines) 
 
 int64_t ValidationSettings::stalls(const Progress& progress) const {
   std::vector<int64_t> counts;
+  counts.reserve(metrics.size());
   for (const Metric& metric : metrics)
     counts.push_back(progress.metrics.contains(metric.name) ? progress.metrics.at(metric.name).stalls : 0);
   if (counts.empty()) return 0;
