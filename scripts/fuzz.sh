@@ -13,7 +13,7 @@ fi
 scripts/install-packages.sh clang-22 libclang-rt-22-dev libomp-22-dev
 cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DVERSO_CUDA=OFF -DVERSO_MPI=OFF -DVERSO_FUZZ=ON \
   -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-  -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
+  -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -Wno-pass-failed"
 cmake --build build-fuzz --parallel "$(nproc)" --target "${names[@]/%/_fuzzer}"
 
 cd build-fuzz

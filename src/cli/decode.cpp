@@ -82,7 +82,7 @@ int decode(Config& config, const std::vector<std::string>& words) {
   const Stopwatch stopwatch;
   SpeedReport speed(config);
   const Tokenizer tokenizer = tokenizerFor(config, vocabularies, config.integer("max-length"));
-  const BeamSearch search({}, *vocabularies.back(), settings);
+  const BeamSearch search(std::vector<EnsembleMember>(), *vocabularies.back(), settings);
   const bool logsTranslations = !config.flag("quiet-translation");
   const auto translate = [&](Station& station, const Batch& batch) {
     std::vector<EnsembleMember> members;

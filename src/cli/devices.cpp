@@ -117,6 +117,14 @@ Type chooseType(const Config& config, const Backend& backend) {
   if (precision.empty())
     return config.command() == kTrain || config.flag("fp16") ? backend.fastestType() : Type::Float32;
 
+  if (precision[0] == "int8") {
+    require<UsageError>(config.command() != kTrain,
+                        "{} int8 is for decoding and scoring; train with quantize-bits instead",
+                        config.mention("precision"));
+    require<UsageError>(backend.packedBytes(1, 1, Type::Int8) > 0,
+                        "{} int8 is for CPUs; add --cpu-threads, or use --fp16", config.mention("precision"));
+    return Type::Int8;
+  }
   const Type type = precision[0] == "float32"    ? Type::Float32
                     : precision[0] == "bfloat16" ? Type::Bfloat16
                                                  : Type::Float16;
@@ -141,7 +149,8 @@ std::vector<Device> openDevices(const Config& config, Processes& processes) {
   if (devices.empty()) devices.push_back({openCpu(config, processes.countOnMachine())});
   warnIfBound(config, processes, std::ssize(devices));
   for (Device& device : devices) {
-    device.workingType = chooseType(config, *device.backend);
+    device.productType = chooseType(config, *device.backend);
+    device.workingType = device.productType == Type::Int8 ? Type::Float32 : device.productType;
     require<UsageError>(device.workingType == devices.front().workingType,
                         "the GPUs differ in their fastest type; choose one that all have with --precision");
   }

@@ -9,6 +9,7 @@ struct Device {
   std::unique_ptr<Backend> backend;
   std::optional<int> gpu;
   Type workingType = Type::Float32;
+  Type productType = Type::Float32;  ///< The same, or int8 beside float32.
 };
 
 /// The hardware and precision that the options ask for, or else the best that is there.

@@ -63,8 +63,7 @@ Stations::Stations(const Config& config)
 void Stations::load(const ModelSettings& settings, const NpzReader& file) {
   for (size_t i = 0; i < devices_.size(); ++i) {
     Model& model = *models_.emplace_back(createModel(settings));
-    model.parameters().allocate(*devices_[i].backend, devices_[i].workingType);
-    model.parameters().load(file);
+    model.parameters().loadForInference(*devices_[i].backend, devices_[i].workingType, devices_[i].productType, file);
     stations_[i].models.push_back(&model);
   }
 }
@@ -84,7 +83,7 @@ void Stations::divideCpu() {
 
 std::vector<Station*> Stations::open() {
   for (const Device& device : devices_)
-    log::info("Running on {}, in {}", device.backend->describe(), nameOf(device.workingType));
+    log::info("Running on {}, in {}", device.backend->describe(), nameOf(device.productType));
   if (cpuThreads_ > 1) divideCpu();
   std::vector<Station*> working;
   for (size_t i = cpuShares_.empty() ? 0 : devices_.size(); i < stations_.size(); ++i) working.push_back(&stations_[i]);

@@ -17,6 +17,7 @@ struct Parameter {
   Tensor working;  ///< In the working type, for products and lookups.
   ParameterGradient gradient;  ///< Absent outside training, when frozen, and for a table with a sparse gradient.
   SparseGradient* sparseGradient = nullptr;
+  Tensor packed;  ///< Only after `loadForInference`. A hidden matrix then has nothing else but the shape of `working`.
 };
 
 /// A model's parameters, with Marian's names for their parts. A model first declares them, and declaring a name again
@@ -103,6 +104,9 @@ class Parameters {
   static std::vector<float> initialValues(const Part& part, uint64_t key, int64_t count);
 
   void load(const NpzReader& file, const std::string& prefix = "");
+  /// In place of `allocate` and `load`, for weights that will not change. Matrices are packed for products in
+  /// `productType` if the back end can do that.
+  void loadForInference(Backend& backend, Type workingType, Type productType, const NpzReader& file);
   void write(NpzWriter& file, const std::string& prefix, const Weights& weights,
              Download when = Download::WhenWritten) const;
 
@@ -118,6 +122,7 @@ class Parameters {
     std::vector<Part*> parts;
     std::vector<std::string> names;
     bool joinsRows;  ///< Otherwise its parts are joined end to end in one row.
+    bool isOnlyPacked = false;
 
     int64_t size() const;
     int64_t rows() const { return joinsRows ? size() / cols() : 1; }
@@ -131,6 +136,7 @@ class Parameters {
 
   const Parameter& declare(const std::vector<std::pair<std::string, Part>>& parts);
   void pointAt(const Weights& weights);
+  void loadPart(const NpzReader& file, const std::string& name, const Part& part);
 
   std::deque<Block> blocks_;                    ///< A deque, since models keep references.
   std::map<std::string, Block*> blocksByName_;  ///< By the declared name of each part.
@@ -140,6 +146,7 @@ class Parameters {
   Type workingType_ = Type::Float32;
   std::vector<Store> stores_;
   Buffer gradients_;
+  Buffer packed_;
 };
 
 }  // namespace verso

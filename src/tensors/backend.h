@@ -39,6 +39,12 @@ class Backend {
   virtual void beginPass() {}
   virtual void endPass() {}
 
+  /// Weights that no longer change can be packed once for Forward products, in the working type or, beside float32
+  /// activations, in int8. This is the memory that they take, or 0 if the back end does not pack that type.
+  virtual int64_t packedBytes(int64_t /*outputs*/, int64_t /*inputs*/, Type /*type*/) const { return 0; }
+  /// Packs float32 weights into that memory. The result has the shape [outputs, inputs], and a layout of its own.
+  virtual Tensor pack(void* /*memory*/, Type /*type*/, const Tensor& /*weights*/, WeightOrder /*order*/) { return {}; }
+
   virtual int64_t outputLossScratchBytes(int64_t tokens, int64_t vocabulary, int64_t width, Type type) const = 0;
 
   virtual void run(const kernel::Zero& task) = 0;

@@ -7,14 +7,15 @@
 
 namespace verso {
 
-enum class Type : uint8_t { Float32, Bfloat16, Float16, Float64, Int32 };
+enum class Type : uint8_t { Float32, Bfloat16, Float16, Float64, Int32, Int8 };
 
 VERSO_RULE constexpr int64_t sizeOf(Type type) {
+  if (type == Type::Int8) return 1;
   return type == Type::Float64 ? 8 : type == Type::Bfloat16 || type == Type::Float16 ? 2 : 4;
 }
 
 constexpr const char* nameOf(Type type) {
-  constexpr const char* kNames[] = {"float32", "bfloat16", "float16", "float64", "int32"};
+  constexpr const char* kNames[] = {"float32", "bfloat16", "float16", "float64", "int32", "int8"};
   return kNames[static_cast<int>(type)];
 }
 
@@ -65,5 +66,12 @@ struct Tensor {
     return data != nullptr ? static_cast<std::byte*>(data) + element * sizeOf(type) : nullptr;
   }
 };
+
+/// What the rows of a matrix of weights stand for.
+enum class WeightOrder : uint8_t { ByOutputs, ByInputs };
+
+inline Tensor outputsOf(const Tensor& weights, WeightOrder order, int64_t first, int64_t count) {
+  return order == WeightOrder::ByOutputs ? weights.rowRange(first, count) : weights.columnRange(first, count);
+}
 
 }  // namespace verso

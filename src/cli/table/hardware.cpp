@@ -11,7 +11,7 @@ constexpr Option kHardware[] = {
     {"devices,d", Text, "", kAll | kList, "The numbers of the GPUs to run on, or all"},
     {"precision", Text, "", kAll | kList,
      "The working type. Without it, training takes the fastest on the hardware, and decoding and scoring float32",
-     "float32|bfloat16|float16"},
+     "float32|bfloat16|float16|int8"},
     {"fp16", Flag, "false", kAll, "Work in the best 16-bit type that the hardware has"},
     {"cost-scaling", Text, "", kTrain | kList,
      "Loss scaling: initial factor, good updates before it grows, multiplier, floor. float16 has 256 1000 2 1 without "

@@ -79,7 +79,8 @@ BestTokens bestTokens(Graph& graph, const std::vector<Vote>& votes, const TokenC
       const Chunk own{member * chunk.rows, chunk.rows};
       graph.emit([=, lists = choice.lists](auto at) {
         return kernel::Logits{
-            own.of(at(logits)), chunk.of(at(vote.states)), vote.weights.working, vote.bias.values, lists, at(runs)};
+            own.of(at(logits)), chunk.of(at(vote.states)), vote.weights.working, vote.bias.values, lists,
+            at(runs),           vote.weights.packed};
       });
       if (!mixes) continue;
       graph.emit([=, normalises = choice.normalises](auto at) {

@@ -18,8 +18,14 @@ Expr linear(Graph& graph, const Expr& x, const Parameter& weights, const Paramet
   const Activation remaining = relu ? Activation::None : activation;
   const Expr sums = graph.allocate(x.rows, outputs);
   const Expr y = remaining != Activation::None && graph.training() ? graph.allocate(x.rows, outputs) : sums;
-  graph.emit([=, w = weights.working](auto at) {
-    return Product{.out = at(sums), .a = at(x), .b = w, .bias = bias.values, .relu = relu, .workingBias = bias.working};
+  graph.emit([=, w = weights.working, packed = weights.packed](auto at) {
+    return Product{.out = at(sums),
+                   .a = at(x),
+                   .b = w,
+                   .bias = bias.values,
+                   .relu = relu,
+                   .workingBias = bias.working,
+                   .packed = packed};
   });
   if (remaining != Activation::None || dropout.rate > 0) {
     graph.emit([=](auto at) { return kernel::Activate{remaining, at(y), at(sums), at(dropout)}; });

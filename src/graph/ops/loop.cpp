@@ -231,8 +231,9 @@ Value Loop::linear(const Value& x, const Parameter& weights, const Parameter& bi
   require(x.expr.cols == weights.working.cols, "linear: the input is {} wide, expected {}", x.expr.cols,
           weights.working.cols);
   Value y = allocate(weights.working.rows, graph_.workingType());
-  program_->emit([=, w = weights.working](const StepBinder& at) {
-    return Product{.out = at(y), .a = at(x), .b = w, .bias = bias.values, .workingBias = bias.working};
+  program_->emit([=, w = weights.working, packed = weights.packed](const StepBinder& at) {
+    return Product{
+        .out = at(y), .a = at(x), .b = w, .bias = bias.values, .workingBias = bias.working, .packed = packed};
   });
 
   program_->rules.emplace_back([=, &graph = graph_](Reversal& body) {

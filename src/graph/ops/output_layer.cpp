@@ -38,7 +38,8 @@ Expr crossEntropy(Graph& graph, const Expr& x, const Parameter& weights, const P
                               .hiddenGradient = at(dx.expr),
                               .weightGradient = dx.expr ? at(weights.gradient) : Tensor{},
                               .biasGradient = dx.expr ? at(bias.gradient) : Tensor{},
-                              .gradientScale = gradientScale};
+                              .gradientScale = gradientScale,
+                              .packed = weights.packed};
   });
   return losses;
 }

@@ -67,18 +67,15 @@ void logitsOfRun(const kernel::Logits& task, const kernel::Logits::Run& run, Ran
   const int64_t width = task.hidden.cols;
   const float* hidden[kRows];
   for (int r = 0; r < kRows; ++r) hidden[r] = floatRow(task.hidden, run.firstRow + r, scratch + (kPair + r) * width);
-  const int32_t* list = task.lists ? task.lists.row<int32_t>(run.list) : nullptr;
-  const auto idAt = [&](int64_t column) {
-    column = std::min(column, columns.end - 1);
-    return list != nullptr ? list[column] : column;
-  };
+  const int32_t* list = task.lists.row<int32_t>(run.list);
+  const auto idAt = [&](int64_t column) -> int64_t { return list[std::min(column, columns.end - 1)]; };
 
   for (int64_t column = columns.begin; column < columns.end; column += kPair) {
     const int64_t ids[kPair] = {idAt(column), idAt(column + 1)};
     const float* weights[kPair];
     for (int c = 0; c < kPair; ++c) {
       weights[c] = floatRow(task.weights, std::max<int64_t>(ids[c], 0), scratch + c * width);
-      if (list == nullptr) continue;
+
       // Listed rows are scattered, so the processor cannot guess the next.
       const Tensor coming = task.weights.rowRange(std::max<int64_t>(idAt(column + c + kLookAhead), 0), 1);
       for (int64_t byte = 0; byte < width * sizeOf(coming.type); byte += 64)
@@ -114,8 +111,7 @@ void dotLogits(Workers& workers, const kernel::Logits& task) {
   constexpr int kLongest = kernel::Logits::kLongestRun;
   constexpr void (*kByRows[kLongest])(const kernel::Logits&, const Run&, Range, float*) = {
       logitsOfRun<1>, logitsOfRun<2>, logitsOfRun<3>, logitsOfRun<4>};
-  const Run everyRow{0, static_cast<int32_t>(task.hidden.rows)};
-  const auto runs = task.lists ? std::span<const Run>(task.runs.row<Run>(), task.runs.rows) : std::span(&everyRow, 1);
+  const std::span<const Run> runs(task.runs.row<Run>(), task.runs.rows);
   workers.splitRows(task.logits.cols, task.hidden.size(), [&](Range columns, int worker) HWY_ATTR {
     float* scratch = workers.scratch(worker, (kLongest + 2) * task.hidden.cols);
     for (const Run& run : runs) kByRows[run.rows - 1](task, run, columns, scratch);
@@ -223,10 +219,7 @@ namespace verso::cpu {
 
 HWY_EXPORT(dotLogits);
 void run(Workers& workers, TeamProducts& products, const kernel::Logits& task) {
-  // oneDNN has a good kernel for one row and for many. A small beam is faster without it.
-  const bool isSmallBeam =
-      task.hidden.rows > 1 && task.hidden.rows <= kernel::Logits::kLongestRun && task.hidden.type == Type::Float32;
-  if (!task.lists && !isSmallBeam) return products.run(task.asProduct());
+  if (!task.lists) return products.run(task.asProduct());
   HWY_DYNAMIC_DISPATCH(dotLogits)(workers, task);
 }
 

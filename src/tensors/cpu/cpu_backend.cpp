@@ -55,6 +55,23 @@ class CpuBackend final : public Backend {
     std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.begin());
   }
 
+  int64_t packedBytes(int64_t outputs, int64_t inputs, Type type) const override {
+    const bool packs = type == Type::Int8 || (type == Type::Bfloat16 ? isa_.pairProducts : isa_.name != "portable");
+    return packs ? panelBytes(outputs, inputs, type) : 0;
+  }
+
+  Tensor pack(void* memory, Type type, const Tensor& weights, WeightOrder order) override {
+    const bool byOutputs = order == WeightOrder::ByOutputs;
+    const Tensor panels =
+        panelsAt(memory, type, byOutputs ? weights.rows : weights.cols, byOutputs ? weights.cols : weights.rows);
+    workers_.forEach(divideUp(panels.rows, kPanelOutputs), [&](int64_t panel, int /*worker*/) {
+      const int64_t first = panel * kPanelOutputs;
+      const int64_t count = std::min(kPanelOutputs, panels.rows - first);
+      packPanels(panels.rowRange(first, count), outputsOf(weights, order, first, count), order);
+    });
+    return panels;
+  }
+
   int64_t outputLossScratchBytes(int64_t tokens, int64_t vocabulary, int64_t /*width*/, Type type) const override {
     return cpu::outputLossScratchBytes(tokens, vocabulary, type);
   }

@@ -47,7 +47,8 @@ InstructionSet choose() {
     return (have & static_cast<unsigned>(isa)) == static_cast<unsigned>(isa);
   };
   InstructionSet chosen{"portable", includes(dnnl::cpu_isa::avx512_core), includes(dnnl::cpu_isa::avx512_core_bf16)};
-  chosen.pairProducts = chosen.fastBfloat16 && !includes(dnnl::cpu_isa::avx512_core_amx);
+  chosen.byteProducts = includes(dnnl::cpu_isa::avx512_core_vnni);
+  chosen.pairProducts = available(kChoices[0]) && chosen.fastBfloat16 && !includes(dnnl::cpu_isa::avx512_core_amx);
   for (const Choice& choice : kChoices) {
     if (!available(choice)) continue;
     chosen.name = choice.name;

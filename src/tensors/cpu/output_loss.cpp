@@ -23,7 +23,8 @@ using kernel::ProductForm;
 // A longer chunk reads the weights and their gradient from memory less often; a shorter one stays in the cache.
 constexpr int64_t kChunkTokens = 1024;
 constexpr int64_t kTileWords = 256;
-constexpr int64_t kLogitRows = 256;  ///< Of a tile at a time, while they are float32.
+constexpr int64_t kLogitRows = 256;         ///< Of a tile at a time, while they are float32.
+constexpr int64_t kLogitRowsOfPanels = 12;  ///< Without packing for each call, they can stay in the first-level cache.
 
 class Chunk {
  public:
@@ -103,12 +104,17 @@ class Chunk {
   void exponentiateTile(int64_t tile, Products& products, float* scratch) const {
     const int64_t words = wordsIn(tile);
     const Tensor exponentials = exponentialsOf(tile);
-    for (int64_t first = 0; first < tokens_; first += kLogitRows) {
-      const Tensor logits = Tensor::dense(scratch, Type::Float32, std::min(kLogitRows, tokens_ - first), words);
-      products.run({.out = logits,
-                    .a = hidden_.rowRange(first, logits.rows),
-                    .b = rowsOf(task_.weights, tile),
-                    .bias = columnsOf(task_.bias, tile)});
+    kernel::Product product = products.withPanels({.out = Tensor::dense(scratch, Type::Float32, 0, words),
+                                                   .a = hidden_,
+                                                   .b = rowsOf(task_.weights, tile),
+                                                   .bias = columnsOf(task_.bias, tile),
+                                                   .packed = rowsOf(task_.packed, tile)});
+    const Tensor& logits = product.out;
+    const int64_t step = product.packed ? kLogitRowsOfPanels : kLogitRows;
+    for (int64_t first = 0; first < tokens_; first += step) {
+      product.out.rows = std::min(step, tokens_ - first);
+      product.a = hidden_.rowRange(first, logits.rows);
+      products.run(product);
       for (int64_t token = first; token < first + logits.rows; ++token) {
         const float* values = logits.row<float>(token - first);
         if (const int64_t label = labelIn(tile, token); label >= 0) labelLogits_[token] = values[label];

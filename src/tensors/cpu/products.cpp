@@ -8,6 +8,8 @@
 #include <oneapi/dnnl/dnnl.hpp>
 #include <vector>
 
+#include "tensors/cpu/instruction_set.h"
+
 namespace verso::cpu {
 namespace {
 
@@ -19,6 +21,13 @@ using kernel::ProductForm;
 int64_t nextPiece(int64_t tokens) {
   if (tokens >= 256) return std::min<int64_t>(tokens / 256 * 256, 4096);
   return tokens >= Products::kRowStep ? tokens / Products::kRowStep * Products::kRowStep : tokens;
+}
+
+/// Weights are packed in blocks of about this size, each of which is used while it is in the cache.
+constexpr int64_t kPackedAtOnce = 256 << 10;
+
+WeightOrder orderOf(const Product& task) {
+  return task.form == ProductForm::Forward ? WeightOrder::ByOutputs : WeightOrder::ByInputs;
 }
 
 const dnnl::engine& engine() {
@@ -95,6 +104,19 @@ Product tokensOf(Product task, int64_t first, int64_t count) {
   return task;
 }
 
+bool usesPanels(const Product& task) {
+  return task.packed ||
+         (task.form != ProductForm::WeightGradient && task.a.type == Type::Bfloat16 && instructionSet().pairProducts);
+}
+
+Product outputsOf(Product task, int64_t first, int64_t count) {
+  task.out = task.out.columnRange(first, count);
+  task.b = outputsOf(task.b, orderOf(task), first, count);
+  task.bias = task.bias.columnRange(first, count);
+  task.packed = task.packed.rowRange(first, count);
+  return task;
+}
+
 class Products::Cache {
  public:
   explicit Cache(int threads) : threads_(threads), stream_(engine()) {}
@@ -132,7 +154,23 @@ Products::Products(int threads) : cache_(std::make_unique<Cache>(threads)), alon
 Products::Products(Products&&) noexcept = default;
 Products::~Products() = default;
 
+Product Products::withPanels(Product task) {
+  if (task.packed || !usesPanels(task)) return task;
+  const size_t lines = panelBytes(task.out.cols, task.a.cols, task.b.type) / sizeof(StripLine);
+  if (panels_.size() < lines) panels_.resize(lines);
+  task.packed = panelsAt(panels_.data(), task.b.type, task.out.cols, task.a.cols);
+  packPanels(task.packed, task.b, orderOf(task));
+  return task;
+}
+
 void Products::run(const Product& task) {
+  if (task.packed) return multiplyPanels(task, rows_);
+  if (usesPanels(task)) {
+    const int64_t step = roundUp(divideUp(kPackedAtOnce, task.a.cols * sizeOf(task.a.type)), kPanelOutputs);
+    for (int64_t first = 0; first < task.out.cols; first += step)
+      multiplyPanels(withPanels(outputsOf(task, first, std::min(step, task.out.cols - first))), rows_);
+    return;
+  }
   if (alone_ && WeightGradientKernel::suits(task)) return weightGradient_.run(task);
   for (int64_t first = 0; first < task.a.rows;) {
     const int64_t tokens = nextPiece(task.a.rows - first);

@@ -59,24 +59,28 @@ HWY_NOINLINE void multiply(SmallMatrix out, SmallMatrix a, SmallMatrix b, int64_
   for (int64_t row = 0; row < rows; row += 8) multiplyTile<8, 1, Form>(out, a, b, row, column, depth, accumulate);
 }
 
+HWY_INLINE void transposeSquare([[maybe_unused]] Vector* square) {
+#if HWY_TARGET != HWY_SCALAR
+  // Separating even from odd elements, log2(lanes) times, transposes a square.
+#pragma GCC unroll 4
+  for (int64_t round = 1; round < kLanes; round *= 2) {
+    Vector next[kLanes];
+    for (int64_t i = 0; i < kLanes / 2; ++i) {
+      next[i] = hn::ConcatEven(kFloats, square[2 * i + 1], square[2 * i]);
+      next[i + kLanes / 2] = hn::ConcatOdd(kFloats, square[2 * i + 1], square[2 * i]);
+    }
+    for (int64_t i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+#endif
+}
+
 /// out[cols, rows] = in[rows, cols]ᵀ
 HWY_INLINE void transpose(SmallMatrix out, SmallMatrix in, int64_t rows, int64_t cols) {
   for (int64_t row = 0; row < rows; row += kLanes) {
     for (int64_t column = 0; column < cols; column += kLanes) {
       Vector square[kLanes];
       for (int64_t i = 0; i < kLanes; ++i) square[i] = hn::Load(kFloats, in.row(row + i) + column);
-#if HWY_TARGET != HWY_SCALAR
-        // Separating even from odd elements, log2(lanes) times, transposes a square.
-#pragma GCC unroll 4
-      for (int64_t round = 1; round < kLanes; round *= 2) {
-        Vector next[kLanes];
-        for (int64_t i = 0; i < kLanes / 2; ++i) {
-          next[i] = hn::ConcatEven(kFloats, square[2 * i + 1], square[2 * i]);
-          next[i + kLanes / 2] = hn::ConcatOdd(kFloats, square[2 * i + 1], square[2 * i]);
-        }
-        for (int64_t i = 0; i < kLanes; ++i) square[i] = next[i];
-      }
-#endif
+      transposeSquare(square);
       for (int64_t i = 0; i < kLanes; ++i) hn::Store(square[i], kFloats, out.row(column + i) + row);
     }
   }

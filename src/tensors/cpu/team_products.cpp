@@ -15,6 +15,11 @@ constexpr int64_t kLeastTokensForPartials = 256;
 constexpr int64_t kLeastOutputs = 64;
 /// This bounds a worker's scratch area at 2 MB.
 constexpr int64_t kLargestPartial = 1 << 19;
+/// More weights than this do not stay in a core's cache, so they too want many tokens for each worker that reads them.
+constexpr int64_t kLargeWeights = 1 << 18;
+/// Reading a weight takes about as long as multiplying it with this many tokens.
+constexpr int64_t kTokensForReading = 8;
+constexpr int64_t kProductsWorthAThread = 1 << 18;
 
 }  // namespace
 
@@ -28,7 +33,28 @@ bool TeamProducts::splitsByTokens(const kernel::Product& task) const {
   return tokensEach >= kLeastTokensForPartials && task.out.size() <= kLargestPartial && task.out.type == Type::Float32;
 }
 
+void TeamProducts::splitPanels(const kernel::Product& task) {
+  const int64_t tokens = task.a.rows;
+  const int64_t weights = task.out.cols * task.a.cols;
+  const int64_t panels = divideUp(task.out.cols, kPanelOutputs);
+  const int64_t most =
+      std::clamp<int64_t>(weights * (tokens + kTokensForReading) / kProductsWorthAThread, 1, workers_.count());
+  const int64_t least = weights > kLargeWeights ? kLeastTokensForPartials : kLeastTokens;
+  const int64_t across = std::min(most / std::clamp<int64_t>(tokens / least, 1, most), panels);
+  const int64_t down = std::min(most / across, tokens);
+  workers_.split(down * across, 1, [&](Range cell, int worker) {
+    const auto tokenAt = [&](int64_t part) { return tokens * part / down; };
+    const auto outputAt = [&](int64_t part) { return std::min(panels * part / across * kPanelOutputs, task.out.cols); };
+    const int64_t row = cell.begin / across;
+    const int64_t column = cell.begin % across;
+    perWorker_[worker].run(outputsOf(tokensOf(task, tokenAt(row), tokenAt(row + 1) - tokenAt(row)), outputAt(column),
+                                     outputAt(column + 1) - outputAt(column)));
+  });
+}
+
 void TeamProducts::run(const kernel::Product& task) {
+  if (task.a.rows == 0) return;
+  if (usesPanels(task)) return splitPanels(task);
   if (!splitsByTokens(task)) {
     const bool hasOwnKernel = WeightGradientKernel::suits(task) && task.out.rows >= kLeastOutputs * workers_.count();
     return hasOwnKernel ? splitByOutputs(task) : together_.run(task);

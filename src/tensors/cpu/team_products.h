@@ -8,7 +8,7 @@
 namespace verso::cpu {
 
 /// Divides a product among the workers. Where there are enough tokens, each worker takes the same rows as in the
-/// kernels before and after, so activations stay in its own cache. Otherwise oneDNN divides the work.
+/// kernels before and after, so activations stay in its own cache. Otherwise the outputs are divided.
 class TeamProducts {
  public:
   explicit TeamProducts(Workers& workers);
@@ -20,6 +20,7 @@ class TeamProducts {
 
  private:
   bool splitsByTokens(const kernel::Product& task) const;
+  void splitPanels(const kernel::Product& task);
   void splitByOutputs(const kernel::Product& task);
   void addPartialGradients(const Tensor& gradient, int parts);
 

@@ -19,12 +19,13 @@ struct Logits {
   Tensor logits;
   Tensor hidden;
   Tensor weights;
-  Tensor bias;   ///< Optional.
-  Tensor lists;  ///< Optional: [lists, columns], int32. An id of -1 is no token.
-  Tensor runs;   ///< With those, [runs, 3], int32: each is a Run.
+  Tensor bias;    ///< Optional.
+  Tensor lists;   ///< Optional: [lists, columns], int32. An id of -1 is no token.
+  Tensor runs;    ///< With those, [runs, 3], int32: each is a Run.
+  Tensor packed;  ///< Optional: the weights from Backend::pack.
 
   /// The same work, if there are no lists.
-  Product asProduct() const { return {.out = logits, .a = hidden, .b = weights, .bias = bias}; }
+  Product asProduct() const { return {.out = logits, .a = hidden, .b = weights, .bias = bias, .packed = packed}; }
 };
 
 /// scores (+)= weight * logits, for one member of an ensemble. With `normalises`, the logits first become

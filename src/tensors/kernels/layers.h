@@ -21,6 +21,7 @@ struct Product {
   Tensor bias;              ///< Optional, Forward only.
   bool relu = false;        ///< Forward only.
   Tensor workingBias;       ///< Optional: the bias in the working type, for a back end that would have to round it.
+  Tensor packed;            ///< Optional, Forward only: `b` from Backend::pack, which then needs only its shape.
 };
 
 /// out = dropout(activation(in)). `out` may be `in`.

@@ -19,6 +19,7 @@ struct OutputLoss {
   Tensor weightGradient;  ///< Optional,
   Tensor biasGradient;    ///< as is this.
   Tensor gradientScale;   ///< Optional: [1, 1], float64.
+  Tensor packed;          ///< Optional, without gradients: the weights from Backend::pack.
 };
 
 }  // namespace verso::kernel

@@ -1,0 +1,285 @@
+// A tile of six rows and a few vectors of outputs stays in registers for its whole sum. Each step multiplies one word
+// of each row with one line of the weights, so one loop serves all types, and only the rule for that step differs.
+
+#include <algorithm>
+#include <cstring>
+
+#include "tensors/cpu/instruction_set.h"
+#include "tensors/cpu/panels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensors/cpu/panel_products.cpp"
+#include <hwy/foreach_target.h>
+
+#include "tensors/cpu/rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace verso::cpu::HWY_NAMESPACE {
+
+constexpr hn::ScalableTag<int32_t> kIntegers;
+using Words = hn::Vec<decltype(kIntegers)>;
+
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;  ///< AVX2 has half as many registers.
+constexpr int64_t kTileOutputs = kTileVectors * kLanes;
+/// This much of the weights stays in the second-level cache while all rows pass it.
+constexpr int64_t kBlockBytes = 384 << 10;
+
+struct FloatStep {
+  static constexpr int kLevels = 0;  ///< The highest value of a quantised activation; 0 if they are not.
+
+  static HWY_INLINE Words add(Words sums, Words a, Words b) {
+    const auto floats = [](Words words) HWY_ATTR { return hn::BitCast(kFloats, words); };
+    return hn::BitCast(kIntegers, hn::MulAdd(floats(a), floats(b), floats(sums)));
+  }
+};
+
+/// Unsigned bytes times signed ones, without an instruction for that.
+struct ByteStep {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  static constexpr int kLevels = 127;  // With 255, the sums of pairs could saturate.
+
+  static HWY_INLINE Words add(Words sums, Words a, Words b) {
+#if HWY_TARGET == HWY_AVX2
+    return hn::Add(sums, Words{_mm256_madd_epi16(_mm256_maddubs_epi16(a.raw, b.raw), _mm256_set1_epi16(1))});
+#else
+    return hn::Add(sums, Words{_mm512_madd_epi16(_mm512_maddubs_epi16(a.raw, b.raw), _mm512_set1_epi16(1))});
+#endif
+  }
+#else
+  static constexpr int kLevels = 255;
+
+  static HWY_INLINE Words add(Words sums, Words a, Words b) {
+    for (int bit = 0; bit < 32; bit += 8) {
+      const Words level = hn::And(hn::ShiftRightSame(a, bit), hn::Set(kIntegers, 0xFF));
+      sums = hn::Add(sums, hn::Mul(level, hn::ShiftRight<24>(hn::ShiftLeftSame(b, 24 - bit))));
+    }
+    return sums;
+  }
+#endif
+};
+
+#if HWY_TARGET == HWY_AVX3
+// Highway's AVX-512 target does not include these extensions, so they are written as assembly.
+struct PairStep {
+  static constexpr int kLevels = 0;
+
+  static HWY_INLINE Words add(Words sums, Words a, Words b) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+    return sums;
+  }
+
+  static HWY_INLINE void store(Bfloat16* out, Vector values) {
+    __m256i rounded;
+    asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(values.raw));
+    std::memcpy(out, &rounded, sizeof rounded);
+  }
+};
+
+struct QuadStep {
+  static constexpr int kLevels = 255;
+
+  static HWY_INLINE Words add(Words sums, Words a, Words b) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+    return sums;
+  }
+};
+#endif
+
+/// A quantised row stands for lowest + step * level.
+struct RowScale {
+  float lowest;
+  float step;
+};
+
+template <class Step>
+class PanelProduct {
+ public:
+  PanelProduct(const kernel::Product& task, std::vector<StripLine>& scratch)
+      : task_(task), words_(wordsFor(task.a.cols, task.packed.type)), rows_(task.a) {
+    if (Step::kLevels == 0 && task.a.cols * sizeOf(task.a.type) == 4 * words_) return;
+    const int64_t linesInRow = divideUp(words_, kStripOutputs);
+    const int64_t lines = task.a.rows * linesInRow + divideUp(task.a.rows * sizeof(RowScale), sizeof(StripLine));
+    if (std::ssize(scratch) < lines) scratch.resize(lines);
+    rows_ = {scratch.data(), Type::Int32, task.a.rows, words_, linesInRow * kStripOutputs};
+    scales_ = reinterpret_cast<RowScale*>(scratch.data() + task.a.rows * linesInRow);
+    for (int64_t row = 0; row < task.a.rows; ++row) {
+      rows_.row<int32_t>(row)[words_ - 1] = 0;
+      if constexpr (Step::kLevels > 0) {
+        quantise(row);
+      } else {
+        std::memcpy(rows_.row<int32_t>(row), task.a.rowRange(row, 1).data, task.a.cols * sizeOf(task.a.type));
+      }
+    }
+  }
+
+  void run() const {
+    using Tile = void (PanelProduct::*)(int64_t, int64_t) const;
+    constexpr Tile kByRows[kTileRows] = {&PanelProduct::tile<1>, &PanelProduct::tile<2>, &PanelProduct::tile<3>,
+                                         &PanelProduct::tile<4>, &PanelProduct::tile<5>, &PanelProduct::tile<6>};
+    const int64_t outputs = task_.out.cols;
+    const int64_t blockOutputs = roundUp(divideUp(kBlockBytes, 4 * words_), kPanelOutputs);
+    for (int64_t block = 0; block < outputs; block += blockOutputs) {
+      for (int64_t row = 0; row < rows_.rows;) {
+        // Two tiles of four rows are quicker than one of six and one of two.
+        const int64_t left = rows_.rows - row;
+        const int64_t count = left > kTileRows && left < kTileRows + 3 ? 4 : std::min<int64_t>(left, kTileRows);
+        for (int64_t output = block; output < std::min(block + blockOutputs, outputs); output += kTileOutputs)
+          (this->*kByRows[count - 1])(row, output);
+        row += count;
+      }
+    }
+  }
+
+ private:
+  void quantise(int64_t row) {
+    const float* values = task_.a.row<float>(row);
+    const int64_t count = task_.a.cols;
+    Vector low = hn::Set(kFloats, values[0]);
+    Vector high = low;
+    for (int64_t i = 0; count >= kLanes && i < count; i += kLanes) {
+      const Vector next = hn::LoadU(kFloats, values + std::min(i, count - kLanes));
+      low = hn::Min(low, next);
+      high = hn::Max(high, next);
+    }
+    const float lowest =
+        count >= kLanes ? hn::GetLane(hn::MinOfLanes(kFloats, low)) : *std::min_element(values, values + count);
+    const float range =
+        (count >= kLanes ? hn::GetLane(hn::MaxOfLanes(kFloats, high)) : *std::max_element(values, values + count)) -
+        lowest;
+    const float factor = range > 1e-30F ? Step::kLevels / range : 0.0F;
+    scales_[row] = {lowest, range / Step::kLevels};
+    auto* levels = rows_.rowRange(row, 1).row<uint8_t>();
+    each(count, [=](int32_t i)
+                    VERSO_LANES { levels[i] = static_cast<uint8_t>(nearestInteger((values[i] - lowest) * factor)); });
+  }
+
+  template <int kRows>
+  HWY_NOINLINE void tile(int64_t row, int64_t output) const {
+    const int64_t rowBytes = rows_.stride * sizeOf(rows_.type);
+    const auto* a = rows_.rowRange(row, 1).row<char>();
+    const int32_t* weights[kTileVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kTileVectors; ++v) {
+      const int64_t first = output + v * kLanes;
+      weights[v] =
+          reinterpret_cast<const int32_t*>(stripOf(task_.packed, first & -kStripOutputs)) + first % kStripOutputs;
+    }
+    const Tensor out =
+        task_.out.rowRange(row, kRows).columnRange(output, std::min(kTileOutputs, task_.out.cols - output));
+    const int64_t outBytes = out.stride * sizeOf(out.type);
+    for (int r = 0; r < kRows; ++r) {
+      for (int64_t byte = 0; byte < out.cols * sizeOf(out.type); byte += 64)
+        __builtin_prefetch(out.row<char>() + r * outBytes + byte, 1);
+    }
+
+    Words sums[kRows * kTileVectors];
+#pragma GCC unroll 24
+    for (Words& sum : sums) sum = hn::Zero(kIntegers);
+    for (int64_t word = 0, end = words_; word < end; ++word) {
+      Words line[kTileVectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < kTileVectors; ++v)
+        line[v] = hn::Load(kIntegers, weights[v] + (kHeaderLines + word) * kStripOutputs);
+#pragma GCC unroll 6
+      for (int r = 0; r < kRows; ++r) {
+        int32_t bits = 0;
+        std::memcpy(&bits, a + r * rowBytes + 4 * word, 4);
+        const Words factor = hn::Set(kIntegers, bits);
+#pragma GCC unroll 4
+        for (int v = 0; v < kTileVectors; ++v)
+          sums[r * kTileVectors + v] = Step::add(sums[r * kTileVectors + v], factor, line[v]);
+      }
+    }
+
+    HWY_ALIGN float results[kRows][kTileOutputs];
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kTileVectors; ++i) {
+      const int r = i / kTileVectors;
+      const int v = i % kTileVectors;
+      Vector value = hn::BitCast(kFloats, sums[i]);
+      if constexpr (Step::kLevels > 0) {
+        const auto header = [&](int line) HWY_ATTR {
+          return hn::BitCast(kFloats, hn::Load(kIntegers, weights[v] + line * kStripOutputs));
+        };
+        const Vector scale = hn::Mul(header(kScaleLine), hn::Set(kFloats, scales_[row + r].step));
+        value = hn::MulAdd(hn::ConvertTo(kFloats, sums[i]), scale,
+                           hn::Mul(header(kSumLine), hn::Set(kFloats, scales_[row + r].lowest)));
+      }
+      hn::Store(value, kFloats, results[r] + v * kLanes);
+    }
+    finish(out, results, task_.bias.columnRange(output, out.cols).row<float>());
+  }
+
+  /// Applies the bias and ReLU to a tile, and stores it.
+  HWY_NOINLINE void finish(const Tensor& out, float (*results)[kTileOutputs], const float* bias) const {
+    const float floor = task_.relu ? 0.0F : rules::Max::kIdentity;
+    const bool accumulate = task_.accumulate;
+    const int64_t rows = out.rows;
+    const int64_t stride = out.stride;
+    if (out.cols < kTileOutputs) {
+      for (int64_t r = 0; r < rows; ++r) {
+        storeEach(out, r, 0, out.cols, accumulate, [=, values = results[r]](int32_t i) VERSO_LANES {
+          const float value = values[i] + (bias != nullptr ? bias[i] : 0.0F);
+          return value < floor ? floor : value;
+        });
+      }
+      return;
+    }
+    Vector biases[kTileVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kTileVectors; ++v)
+      biases[v] = bias != nullptr ? hn::LoadU(kFloats, bias + v * kLanes) : hn::Zero(kFloats);
+    const auto storeAll = [&]<class T>(T* first, const auto& read, const auto& write) VERSO_LANES {
+      for (int64_t r = 0; r < rows; ++r) {
+#pragma GCC unroll 4
+        for (int v = 0; v < kTileVectors; ++v) {
+          T* place = first + r * stride + v * kLanes;
+          Vector value = hn::Add(hn::Load(kFloats, results[r] + v * kLanes), biases[v]);
+          value = hn::IfThenElse(hn::Lt(value, hn::Set(kFloats, floor)), hn::Set(kFloats, floor), value);
+          write(place, accumulate ? hn::Add(value, read(place)) : value);
+        }
+      }
+    };
+    if constexpr (requires { &Step::store; }) {
+      if (out.type == Type::Bfloat16) {
+        const auto read = [](const Bfloat16* place) VERSO_LANES {
+          const auto bits = hn::LoadU(hn::Rebind<uint16_t, Floats>(), &place->bits);
+          return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kIntegers, bits)));
+        };
+        return storeAll(out.row<Bfloat16>(), read,
+                        [](Bfloat16* place, Vector value) VERSO_LANES { Step::store(place, value); });
+      }
+    }
+    storeAll(
+        out.row<float>(), [](const float* place) VERSO_LANES { return hn::LoadU(kFloats, place); },
+        [](float* place, Vector value) VERSO_LANES { hn::StoreU(value, kFloats, place); });
+  }
+
+  const kernel::Product& task_;
+  int64_t words_;
+  Tensor rows_;  ///< Those of `a`, as whole words.
+  RowScale* scales_ = nullptr;
+};
+
+void multiply(const kernel::Product& task, std::vector<StripLine>& scratch) {
+  if (task.packed.type == Type::Float32) return PanelProduct<FloatStep>(task, scratch).run();
+#if HWY_TARGET == HWY_AVX3
+  if (task.packed.type == Type::Bfloat16) return PanelProduct<PairStep>(task, scratch).run();
+  if (instructionSet().byteProducts) return PanelProduct<QuadStep>(task, scratch).run();
+#endif
+  PanelProduct<ByteStep>(task, scratch).run();
+}
+
+}  // namespace verso::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace verso::cpu {
+HWY_EXPORT(multiply);
+
+void multiplyPanels(const kernel::Product& task, std::vector<StripLine>& scratch) {
+  HWY_DYNAMIC_DISPATCH(multiply)(task, scratch);
+}
+}  // namespace verso::cpu
+#endif

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "tensors/kernels.h"
+
+// Products of our own, on weights that are packed for them. They start at once for any shape, and weights that do not
+// change are packed once.
+//
+// Packed weights are a tensor [outputs, inputs] whose memory holds strips of 16 outputs. A strip is a series of cache
+// lines with a 32-bit word for each output: first the scales and the sums that int8 needs, then the weights for one
+// float32, two bfloat16 or four int8 inputs at a time. Four strips make a panel, and `rowRange` works on whole panels.
+namespace verso::cpu {
+
+constexpr int64_t kStripOutputs = 16;
+constexpr int64_t kPanelOutputs = 64;
+
+struct alignas(64) StripLine {
+  uint32_t words[kStripOutputs];
+};
+enum StripHeader : uint8_t { kScaleLine, kSumLine, kHeaderLines };
+
+/// The words that hold one output's weights.
+constexpr int64_t wordsFor(int64_t inputs, Type type) {
+  return divideUp(inputs * sizeOf(type), 4);
+}
+
+constexpr int64_t panelBytes(int64_t outputs, int64_t inputs, Type type) {
+  return roundUp(outputs, kPanelOutputs) * (kHeaderLines + wordsFor(inputs, type)) * 4;
+}
+
+inline Tensor panelsAt(void* memory, Type type, int64_t outputs, int64_t inputs) {
+  return {memory, type, outputs, inputs, (kHeaderLines + wordsFor(inputs, type)) * 4 / sizeOf(type)};
+}
+
+/// The strip that begins with an output.
+inline StripLine* stripOf(const Tensor& panels, int64_t output) {
+  return panels.rowRange(output, 0).row<StripLine>();
+}
+
+/// From weights of the panels' own type or of float32, which may be strided.
+void packPanels(const Tensor& panels, const Tensor& weights, WeightOrder order);
+
+/// The product with `task.packed`, on the calling thread. `a` and `out` may be strided.
+void multiplyPanels(const kernel::Product& task, std::vector<StripLine>& scratch);
+
+}  // namespace verso::cpu
