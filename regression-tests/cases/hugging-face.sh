@@ -50,6 +50,15 @@ cp -r tied saved-on-windows
 sed -i '1s/^/\xEF\xBB\xBF/; s/$/\r/' saved-on-windows/*.json
 scores_as saved-on-windows model.npz 0
 
+echo "A folder without a table of positions has transformers' sinusoids:"
+train -m theirs.npz "${pieces[@]}" --transformer-sinusoids huggingface --after 4u >/dev/null
+scores theirs.npz vocab.spm vocab.spm
+export_to theirs -f theirs.npz >/dev/null
+edit theirs without theirs-saved embed_positions
+scores_as theirs-saved theirs.npz 0
+edit tied without tied-saved embed_positions
+scores_as tied-saved model.npz 0.001
+
 echo "What MarianMT cannot express:"
 for options in "--transformer-preprocess n --transformer-postprocess da" "--transformer-postprocess-top n" \
   "--transformer-decoder-autoreg rnn --dec-cell ssru" "--transformer-ffn-depth 3" "--right-left" "--type s2s --dim-rnn 8"; do

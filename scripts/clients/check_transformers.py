@@ -68,6 +68,7 @@ def check_export(title: str, model: str, vocabularies: str, texts: Texts) -> Non
 def check_import(name: str, folder: str, texts: Texts, training_texts: Texts, tuning: str) -> None:
     vocabularies = f"{name}.source.spm {name}.target.spm"
     run(f"verso convert -t {name}.npz -f", folder)
+    compare(f"{name}, imported", folder, f"{name}.npz", vocabularies, texts)
     check_export(f"{name}, imported and exported", f"{name}.npz", vocabularies, texts)
     shutil.copy(f"{name}.npz", f"{name}.tuned.npz")
     run(f"verso train -m {name}.tuned.npz -v {vocabularies} {TRAINING} {tuning} -t", *training_texts)
@@ -139,7 +140,8 @@ def main() -> None:
         (
             "untied",
             "en.spm de.spm",
-            "--output-omit-bias --transformer-tied-layers 1 1 --transformer-decoder-dim-ffn 48",
+            "--transformer-sinusoids huggingface --output-omit-bias "
+            "--transformer-tied-layers 1 1 --transformer-decoder-dim-ffn 48",
         ),
     ):
         run(f"verso train -m {name}.npz -v {vocabularies} {SMALL} {TRAINING} {options} -t", *train)
@@ -157,6 +159,9 @@ def main() -> None:
     check_import("defaults", "defaults", test, train, tuning)
     train_in_transformers("two-vocabularies", True, torch.bfloat16, train, tie_word_embeddings=False)
     check_import("two-vocabularies", "two-vocabularies", test, train, tuning)
+
+    MarianMTModel.from_pretrained("untied.npz.exported").save_pretrained("untied.npz.exported")
+    compare("untied, exported and saved again", "untied.npz.exported", "untied.npz", "en.spm de.spm", test)
 
     if len(sys.argv) > 1:
         folder, source, target = sys.argv[1:]

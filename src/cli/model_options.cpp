@@ -350,6 +350,7 @@ ModelSettings Architecture::settings() const {
       .outputStoredByColumns = outputStoredByColumns_,
       .attentionProjection = !config.flag("transformer-no-projection"),
       .positions = !config.flag("transformer-disable-position-embeddings"),
+      .sinusoids = config.text("transformer-sinusoids") == "marian" ? Sinusoids::Marian : Sinusoids::HuggingFace,
       .depthScaling = config.flag("transformer-depth-scaling"),
       .alignmentLayer = alignmentLayer(config),
       .sources = type.sources,

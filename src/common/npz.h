@@ -11,7 +11,7 @@
 
 #include "common/files.h"
 
-// Files of named arrays: NumPy's .npz, and Marian's .bin.
+// Files of named arrays: NumPy's .npz, Marian's .bin, and Hugging Face's .safetensors.
 namespace verso {
 
 using Shape = std::vector<int64_t>;
@@ -19,7 +19,7 @@ using Shape = std::vector<int64_t>;
 class ArrayFile;
 struct PendingArray;
 
-/// Tells the format from the content. No size is trusted beyond what the file can hold. For one thread at a time.
+/// Tells .npz from .bin by the content. No size is trusted beyond what the file can hold. For one thread at a time.
 class NpzReader {
  public:
   explicit NpzReader(std::string path);
@@ -65,7 +65,7 @@ class NpzWriter {
   /// An array as it is in another file.
   void addCopy(const NpzReader& source, const std::string& name);
 
-  /// A .bin if the file's path ends so, and otherwise an .npz. Any write that fails is an Error.
+  /// A .bin or .safetensors if the file's path ends so, and otherwise an .npz. Any write that fails is an Error.
   void write(const StagedFile& file) const;
 
  private:

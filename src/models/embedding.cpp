@@ -6,12 +6,11 @@
 #include "tensors/functional/random.h"
 
 namespace verso {
-namespace {
 
-/// Sines fill the first half of a row and cosines the second.
-void extendSinusoids(std::vector<float>& table, int64_t width, int64_t positions) {
+void extendSinusoids(std::vector<float>& table, Sinusoids kind, int64_t width, int64_t positions) {
   const int64_t half = width / 2;
-  const double step = std::log(10000.0) / static_cast<double>(std::max<int64_t>(half - 1, 1));
+  const double step =
+      std::log(10000.0) / static_cast<double>(std::max<int64_t>(kind == Sinusoids::Marian ? half - 1 : half, 1));
   for (int64_t position = std::ssize(table) / width; position < positions; ++position) {
     table.resize((position + 1) * width);
     for (int64_t k = 0; k < half; ++k) {
@@ -21,8 +20,6 @@ void extendSinusoids(std::vector<float>& table, int64_t width, int64_t positions
     }
   }
 }
-
-}  // namespace
 
 InputTokens InputTokens::source(const Batch& batch, size_t stream, uint64_t dropoutKey) {
   const Sentences& sentences = batch.streams[stream];
@@ -60,7 +57,7 @@ Expr Embedding::operator()(Graph& graph, const InputTokens& input) const {
   // Only the rows in use are uploaded: one, in a step of decoding.
   const auto [lowest, highest] = std::minmax_element(input.positions.begin(), input.positions.end());
   const int64_t rows = *highest - *lowest + 1;
-  extendSinusoids(sinusoids_, width, *highest + 1);
+  extendSinusoids(sinusoids_, kind_, width, *highest + 1);
   const auto used = std::span(sinusoids_).subspan(*lowest * width, rows * width);
   std::vector<int32_t> rowOfToken = input.positions;
   for (int32_t& row : rowOfToken) row -= *lowest;

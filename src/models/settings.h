@@ -21,6 +21,9 @@ enum class Directions : uint8_t {
   BiUnidirectional,  ///< Only the first layer runs both ways.
 };
 
+/// Marian spreads the frequencies of positions from 1 to exactly 1/10,000; transformers stops a step short.
+enum class Sinusoids : uint8_t { Marian, HuggingFace };
+
 struct StackSettings {
   int layers = 1;
   int feedForwardWidth = 2048;
@@ -78,6 +81,7 @@ struct ModelSettings {
   bool outputStoredByColumns = false;  ///< Older files hold an untied output matrix as [width, vocabulary].
   bool attentionProjection = true;
   bool positions = true;
+  Sinusoids sinusoids = Sinusoids::Marian;
   bool depthScaling = false;
   bool exactNormGradient = false;
   DropoutRates dropout;

@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "data/sentencepiece_vocabulary.h"
 #include "data/word_vocabulary.h"
+#include "models/embedding.h"
 #include "training/checkpoint_format.h"
 
 namespace verso::cli {
@@ -169,9 +170,11 @@ class Export {
       bias.resize(size_, kAddedRowBias);
       return bias;
     });
+    // transformers would otherwise compute positions of its own.
+    std::vector<float> positions;
+    extendSinusoids(positions, model_.sinusoids, model_.width, kMaxPositions);
     for (const char* name : kPositionTables)
-      writer.addFloats(name, {kMaxPositions, model_.width},
-                       [this] { return sinusoids(kMaxPositions, model_.width, true); });
+      writer.addFloats(name, {kMaxPositions, model_.width}, [positions] { return positions; });
     return writer;
   }
 

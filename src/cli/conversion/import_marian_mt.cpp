@@ -8,8 +8,8 @@
 #include "cli/conversion/marian_mt_json.h"
 #include "cli/model_options.h"
 #include "common/error.h"
-#include "common/log.h"
 #include "data/word_vocabulary.h"
+#include "models/embedding.h"
 #include "training/checkpoint_format.h"
 
 namespace verso::cli {
@@ -31,19 +31,20 @@ JsonObject optionalJson(const std::string& folder, const char* name) {
   return hasFile(folder, name) ? JsonObject(fileIn(folder, name)) : JsonObject("{}", name);
 }
 
-/// Whether a model has Marian's sinusoids. transformers computes its own unless the file has a table.
-bool hasMarianSinusoids(const NpzReader& file, int64_t width) {
-  const auto holds = [&](const std::string& name, bool asMarian) {
-    // transformers fills an odd width in another way.
-    if (!asMarian && width % 2 != 0) return false;
-    if (!file.contains(name)) return !asMarian;
+/// The value of transformer-sinusoids. transformers computes its own unless the file has a table.
+const char* sinusoidsOf(const NpzReader& file, int64_t width) {
+  const auto holds = [&](const std::string& name, Sinusoids kind) {
+    // It fills an odd width in another way than we do.
+    if (!file.contains(name)) return kind == Sinusoids::HuggingFace && width % 2 == 0;
     const Shape shape = file.shapeOf(name);
     const Floats stored = file.floats(name, {shape.empty() ? 0 : shape[0], width});
+    Floats computed;
+    extendSinusoids(computed, kind, width, shape[0]);
     const auto isWithinBFloat16 = [](float a, float b) { return std::abs(a - b) < 0.005F; };
-    return std::equal(stored.begin(), stored.end(), sinusoids(shape[0], width, asMarian).begin(), isWithinBFloat16);
+    return std::equal(stored.begin(), stored.end(), computed.begin(), isWithinBFloat16);
   };
-  for (const bool asMarian : {true, false}) {
-    if (holds(kPositionTables[0], asMarian) && holds(kPositionTables[1], asMarian)) return asMarian;
+  for (const auto& [value, kind] : {std::pair{"marian", Sinusoids::Marian}, {"huggingface", Sinusoids::HuggingFace}}) {
+    if (holds(kPositionTables[0], kind) && holds(kPositionTables[1], kind)) return value;
   }
   throw Error("{}: embed_positions are learned or of an odd width, which Verso does not implement", file.path());
 }
@@ -191,7 +192,7 @@ void importMarianMt(const std::string& folder, const std::string& model) {
 
   const NpzReader file(weightsFileIn(folder));
   Weights weights(file, description, architecture.settings());
-  const bool asMarian = hasMarianSinusoids(file, options.integer("dim-emb"));
+  options.set("transformer-sinusoids", {sinusoidsOf(file, options.integer("dim-emb"))}, "");
   TokenLists tokens = tokensIn(folder, architecture.settings());
   const int endId = description.endId;
   require(endId >= 0 && endId < std::ssize(tokens[1]) && tokens[1][endId] == kEndToken,
@@ -209,7 +210,6 @@ void importMarianMt(const std::string& folder, const std::string& model) {
   NpzWriter writer = weights.writer(architecture.settings());
   writer.addText(kArchitectureMember, architecture.toYaml(static_cast<int>(tokens[0].size())));
   saveImport(model, writer, folder, tokens, options);
-  if (!asMarian) log::warn("{} has Marian's sinusoids, so its scores differ from those in transformers", model);
 }
 
 }  // namespace verso::cli

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 namespace verso::cli::marian_mt {
 namespace {
 
@@ -83,20 +81,6 @@ TokenTensors tokenTensors(const ModelSettings& model) {
   return {{source, target},
           model.tieOutput ? target : ownOutput,
           shaped("decoder_ff_logit_out_b", 1, model.targetVocabulary)};
-}
-
-std::vector<float> sinusoids(int64_t positions, int64_t width, bool asMarian) {
-  const int64_t half = width / 2;
-  const double step = std::log(10000.0) / static_cast<double>(std::max<int64_t>(asMarian ? half - 1 : half, 1));
-  std::vector<float> table(positions * width);
-  for (int64_t position = 0; position < positions; ++position) {
-    for (int64_t k = 0; k < half; ++k) {
-      const double angle = static_cast<double>(position) * std::exp(-step * static_cast<double>(k));
-      table[position * width + k] = static_cast<float>(std::sin(angle));
-      table[position * width + half + k] = static_cast<float>(std::cos(angle));
-    }
-  }
-  return table;
 }
 
 }  // namespace verso::cli::marian_mt

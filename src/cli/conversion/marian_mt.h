@@ -51,7 +51,4 @@ struct TokenTensors {
 };
 TokenTensors tokenTensors(const ModelSettings& model);
 
-/// A row for each position. Marian spreads the frequencies from 1 to exactly 1/10,000; transformers stops a step short.
-std::vector<float> sinusoids(int64_t positions, int64_t width, bool asMarian);
-
 }  // namespace verso::cli::marian_mt

@@ -37,6 +37,8 @@ constexpr Option kModel[] = {
     {"transformer-postprocess-top", Text, "", kAll | kStored, "Letters after the last layer"},
     {"transformer-disable-position-embeddings", Flag, "false", kAll | kStored,
      "No positions, and no scaling of the embeddings"},
+    {"transformer-sinusoids", Text, "marian", kAll | kStored, "Whose frequencies the positions have",
+     "marian|huggingface"},
     {"transformer-guided-alignment-layer", Text, "last", kAll | kStored,
      "The decoder layer, from 1, whose first head gives alignments"},
     {"transformer-depth-scaling", Flag, "false", kAll, "Smaller initial weights in deeper layers"},
