@@ -2,8 +2,9 @@
 """Trains the Transformer of a Verso config in PyTorch, and prints the target tokens per second.
 
 This is the peer that Verso's speed is held against, so it gets what PyTorch offers: bfloat16 autocast, fused attention
-and Adam, batches sorted by length and already on the device, and no output layer on padding. It covers post-norm ReLU
-models with tied embeddings. It needs torch and PyYAML, and sentencepiece for a .spm vocabulary.
+and Adam, batches sorted by length and already on the device, and no output layer on padding. It covers post-norm and
+pre-norm models with tied embeddings and ReLU or GELU. It needs torch and PyYAML, and sentencepiece for a
+.spm vocabulary.
 """
 
 import argparse
@@ -35,16 +36,22 @@ class Batch:
     target_places: Tensor  # Of the real tokens in the flattened target.
 
 
+def is_pre_norm(config: Config) -> bool:
+    return bool(config.get("transformer-preprocess") == "n")
+
+
 class Sublayer(nn.Module):
-    """Dropout, the residual connection and the norm that follow every block."""
+    """Dropout, the residual connection and the norm around a block."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.dropout = nn.Dropout(config["transformer-dropout"])
         self.norm = nn.LayerNorm(config["dim-emb"])
+        self.norms_first = is_pre_norm(config)
 
-    def forward(self, residual: Tensor, branch: Tensor) -> Tensor:
-        result: Tensor = self.norm(residual + self.dropout(branch))
+    def forward(self, x: Tensor, block: Callable[[Tensor], object]) -> Tensor:
+        added: Tensor = x + self.dropout(block(self.norm(x) if self.norms_first else x))
+        result: Tensor = added if self.norms_first else self.norm(added)
         return result
 
 
@@ -59,7 +66,8 @@ class Layer(nn.Module):
             self.query_projection = nn.Linear(width, width)
             self.memory_projection = nn.Linear(width, 2 * width)
             self.memory_output = nn.Linear(width, width)
-        self.feed_forward = nn.Sequential(nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width))
+        activation = {"relu": nn.ReLU, "gelu": nn.GELU}[config["transformer-ffn-activation"]]
+        self.feed_forward = nn.Sequential(nn.Linear(width, hidden), activation(), nn.Linear(hidden, width))
         self.sublayers = nn.ModuleList(Sublayer(config) for _ in range(3 if decodes else 2))
 
     def attend(self, parts: tuple[Tensor, ...], visible: Tensor | None) -> Tensor:
@@ -69,12 +77,18 @@ class Layer(nn.Module):
         return heads.transpose(1, 2).flatten(2)
 
     def forward(self, x: Tensor, source_visible: Tensor, memory: Tensor | None = None) -> Tensor:
-        attended = self.attend(self.own_projection(x).chunk(3, -1), source_visible if memory is None else None)
-        x = self.sublayers[0](x, self.own_output(attended))
-        if memory is not None:
+        def look_back(x: Tensor) -> object:
+            visible = source_visible if memory is None else None
+            return self.own_output(self.attend(self.own_projection(x).chunk(3, -1), visible))
+
+        def look_across(x: Tensor) -> object:
             parts = (self.query_projection(x), *self.memory_projection(memory).chunk(2, -1))
-            x = self.sublayers[1](x, self.memory_output(self.attend(parts, source_visible)))
-        result: Tensor = self.sublayers[-1](x, self.feed_forward(x))
+            return self.memory_output(self.attend(parts, source_visible))
+
+        x = self.sublayers[0](x, look_back)
+        if memory is not None:
+            x = self.sublayers[1](x, look_across)
+        result: Tensor = self.sublayers[-1](x, self.feed_forward)
         return result
 
 
@@ -99,6 +113,7 @@ class Transformer(nn.Module):
         self.dropout = nn.Dropout(config["transformer-dropout"])
         self.encoder = nn.ModuleList(Layer(config, decodes=False) for _ in range(config["enc-depth"]))
         self.decoder = nn.ModuleList(Layer(config, decodes=True) for _ in range(config["dec-depth"]))
+        self.tops = nn.ModuleList(nn.LayerNorm(width) if is_pre_norm(config) else nn.Identity() for _ in range(2))
         self.loss = OutputLoss(config, vocabulary_size)
 
     def compile_parts(self) -> None:
@@ -115,9 +130,11 @@ class Transformer(nn.Module):
         memory = self.embed(batch.source)
         for layer in self.encoder:
             memory = layer(memory, batch.source_visible)
+        memory = self.tops[0](memory)
         x = self.embed(functional.pad(batch.target[:, :-1], (1, 0), value=END))
         for layer in self.decoder:
             x = layer(x, batch.source_visible, memory)
+        x = self.tops[1](x)
         places = batch.target_places
         result: Tensor = self.loss(x.flatten(0, 1).index_select(0, places), self.table, batch.target.flatten()[places])
         return result
@@ -164,6 +181,7 @@ def main() -> None:
     parser.add_argument("config", type=Path, help="its paths are relative to its folder")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--float32", action="store_true")
     parser.add_argument("--updates", type=int, default=100, help="how many are timed, after one pass to warm up")
     options = parser.parse_args()
 
@@ -179,7 +197,7 @@ def main() -> None:
     def tokens_per_second(chosen: list[Batch]) -> float:
         start = time.perf_counter()
         for batch in chosen:
-            with torch.autocast(torch.device(options.device).type, torch.bfloat16):
+            with torch.autocast(torch.device(options.device).type, torch.bfloat16, enabled=not options.float32):
                 loss = model(batch)
             loss.backward()
             nn.utils.clip_grad_norm_(model.parameters(), config["clip-norm"])

@@ -46,5 +46,12 @@ TEST(RateSchedule, WarmsUpThenDecays) {
   EXPECT_FLOAT_EQ((RateSchedule{1, 0, amount("1Kt")}.rate({.updates = 1, .labels = 250})), 0.25F);
 }
 
+TEST(RateSchedule, FallsInAStraightLine) {
+  const RateSchedule schedule{
+      .peak = 2, .warmUp = amount("4u"), .linearStart = amount("1Kt"), .linearEnd = amount("5Kt")};
+  for (const auto& [labels, rate] : {std::pair{500, 2.0F}, {1000, 2.0F}, {4000, 0.5F}, {5000, 0.0F}, {9000, 0.0F}})
+    EXPECT_FLOAT_EQ(schedule.rate({.updates = 9, .labels = labels}), rate) << labels;
+}
+
 }  // namespace
 }  // namespace verso

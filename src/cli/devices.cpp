@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "tensors/cpu/cpu_backend.h"
 #include "tensors/gpu/devices.h"
+#include "tensors/profile.h"
 
 namespace verso::cli {
 namespace {
@@ -98,7 +99,8 @@ std::vector<std::unique_ptr<Collectives>> connect(const Config& config, Job& job
     return connections;
   }
   std::vector<Backend*> backends(devices.size());
-  std::transform(devices.begin(), devices.end(), backends.begin(), [](const Device& one) { return one.backend.get(); });
+  std::transform(devices.begin(), devices.end(), backends.begin(),
+                 [](const Device& one) { return one.hardware.get(); });
   if (config.flag("no-nccl")) {
     require<UsageError>(job.processes().count() == 1,
                         "{} works within one process only; leave it out, or use no launcher",
@@ -148,8 +150,9 @@ std::vector<Device> openDevices(const Config& config, Processes& processes) {
   for (const int number : chosenGpus(config, processes)) devices.push_back({gpu::openDevice(number), number});
   if (devices.empty()) devices.push_back({openCpu(config, processes.countOnMachine())});
   warnIfBound(config, processes, std::ssize(devices));
+  if (config.flag("profile")) devices.front().profiler = profiled(*devices.front().hardware);
   for (Device& device : devices) {
-    device.productType = chooseType(config, *device.backend);
+    device.productType = chooseType(config, device.backend());
     device.workingType = device.productType == Type::Int8 ? Type::Float32 : device.productType;
     require<UsageError>(device.workingType == devices.front().workingType,
                         "the GPUs differ in their fastest type; choose one that all have with --precision");
@@ -169,7 +172,7 @@ std::vector<std::unique_ptr<Team>> connectDevices(const Config& config, Job& job
   std::vector<std::unique_ptr<Collectives>> connections = connect(config, job, devices, first, ranks);
   std::vector<std::unique_ptr<Team>> teams(devices.size());
   for (int i = 0; i < std::ssize(devices); ++i)
-    teams[i] = std::make_unique<Team>(*devices[i].backend, first + i, ranks, std::move(connections[i]));
+    teams[i] = std::make_unique<Team>(devices[i].backend(), first + i, ranks, std::move(connections[i]));
   return teams;
 }
 

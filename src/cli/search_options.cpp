@@ -108,9 +108,12 @@ SearchSettings searchSettings(const Config& config) {
                           .allowUnknown = config.flag("allow-unk")};
   if (config.command() != kDecode) return settings;
   settings.allowControlBytes = config.flag("allow-special");
-  settings.normalises = !config.flag("skip-cost");
   settings.forcesPrefix = config.flag("force-decode");
   settings.sampling = samplingOf(config);
+  // The softmax cannot change the single best token, so it is left out unless a score is printed.
+  const bool needsScores = settings.beamSize > 1 || settings.sampling.kind != OutputSampling::Kind::Off ||
+                           config.flag("n-best") || config.flag("word-scores");
+  settings.normalises = needsScores && !config.flag("skip-cost");
   settings.seed = std::stoull(config.text("seed"));
   if (settings.seed == 0) settings.seed = std::chrono::system_clock::now().time_since_epoch().count();
   require<UsageError>(!settings.forcesPrefix || config.list("shortlist").empty(),

@@ -49,18 +49,27 @@ RateSchedule rateSchedule(const Config& config) {
   const Values& decay = config.list("lr-decay-inv-sqrt");
   require<UsageError>(decay.size() == 1 || decay.size() == 2, "{} takes one or two values, but got {}",
                       config.mention("lr-decay-inv-sqrt"), decay.size());
-  const RateSchedule schedule{config.number("learn-rate"),         config.number("lr-warmup-start-rate"),
-                              config.amount("lr-warmup"),          Amount::parse(decay.front()).value(),
-                              Amount::parse(decay.back()).value(), stepDecay(config),
-                              config.flag("lr-warmup-cycle"),      config.flag("lr-warmup-at-reload")};
+  RateSchedule schedule{config.number("learn-rate"),         config.number("lr-warmup-start-rate"),
+                        config.amount("lr-warmup"),          Amount::parse(decay.front()).value(),
+                        Amount::parse(decay.back()).value(), stepDecay(config),
+                        config.flag("lr-warmup-cycle"),      config.flag("lr-warmup-at-reload")};
   require<UsageError>(schedule.decayScale.unit == schedule.decayStart.unit || schedule.decayStart.count == 0,
                       "{} needs both values in the same unit", config.mention("lr-decay-inv-sqrt"));
+  if (const Values& line = config.list("lr-decay-linear"); !line.empty()) {
+    const Amount start = schedule.linearStart = Amount::parse(line.front()).value();
+    const Amount end = schedule.linearEnd = Amount::parse(line.back()).value();
+    require<UsageError>(line.size() == 2 && start.count < end.count && end.unit != Amount::Unit::Epochs &&
+                            (start.unit == end.unit || start.count == 0),
+                        "{} should be a start and a later end, both in updates or in labels, such as 1000u 5000u",
+                        config.mention("lr-decay-linear"));
+  }
   return schedule;
 }
 
 std::vector<Amount> limits(const Config& config) {
   std::vector<Amount> all{{config.integer("after-epochs"), Amount::Unit::Epochs},
-                          {config.integer("after-batches"), Amount::Unit::Updates}};
+                          {config.integer("after-batches"), Amount::Unit::Updates},
+                          rateSchedule(config).linearEnd};
   for (const std::string_view text : splitAt(config.text("after"), ", ")) {
     const std::optional<Amount> limit = Amount::parse(text);
     require<UsageError>(limit.has_value(), "{} holds '{}', but should hold limits such as 10e, 50Ku or 2Gt",

@@ -57,19 +57,19 @@ int cpuThreadsOf(const Config& config, const Device& device) {
 
 Stations::Stations(const Config& config)
     : devices_(openDevices(config)), cpuThreads_(cpuThreadsOf(config, devices_[0])) {
-  for (const Device& device : devices_) stations_.push_back({Graph(*device.backend, device.workingType)});
+  for (const Device& device : devices_) stations_.push_back({Graph(device.backend(), device.workingType)});
 }
 
 void Stations::load(const ModelSettings& settings, const NpzReader& file) {
   for (size_t i = 0; i < devices_.size(); ++i) {
     Model& model = *models_.emplace_back(createModel(settings));
-    model.parameters().loadForInference(*devices_[i].backend, devices_[i].workingType, devices_[i].productType, file);
+    model.parameters().loadForInference(devices_[i].backend(), devices_[i].workingType, devices_[i].productType, file);
     stations_[i].models.push_back(&model);
   }
 }
 
 void Stations::divideCpu() {
-  const int64_t bytes = devices_[0].backend->availableBytes();
+  const int64_t bytes = devices_[0].backend().availableBytes();
   const auto shares = static_cast<int>(std::min<int64_t>(bytes / kLeastBytesPerStation, cpuThreads_));
   if (shares < 2) return;
   std::vector<const Model*> shared;
@@ -83,8 +83,8 @@ void Stations::divideCpu() {
 
 std::vector<Station*> Stations::open() {
   for (const Device& device : devices_)
-    log::info("Running on {}, in {}", device.backend->describe(), nameOf(device.productType));
-  if (cpuThreads_ > 1) divideCpu();
+    log::info("Running on {}, in {}", device.backend().describe(), nameOf(device.productType));
+  if (cpuThreads_ > 1 && !devices_[0].profiler) divideCpu();
   std::vector<Station*> working;
   for (size_t i = cpuShares_.empty() ? 0 : devices_.size(); i < stations_.size(); ++i) working.push_back(&stations_[i]);
   return working;

@@ -75,7 +75,7 @@ int exitCodeOf(const std::vector<std::string>& words) {
     log::write(log::Kind::Error, outOfMemoryMessage());
     return 1;
   } catch (const std::exception& failure) {
-    log::write(log::Kind::Error, replaceAll(failure.what(), "\n", " "));
+    log::write(log::Kind::Error, printable(replaceAll(replaceAll(failure.what(), "\n", " "), "\t", " ")));
     return dynamic_cast<const UsageError*>(&failure) != nullptr ? 2 : 1;
   }
 }

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS cpu/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp cpu/*.cpp)
 verso_layer(tensors SOURCES ${sources}
   USES common
   LINKS OpenMP::OpenMP_CXX OneDnn PkgConfig::Highway)

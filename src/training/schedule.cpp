@@ -87,6 +87,10 @@ float RateSchedule::rate(const Progress& progress) const {
   if (const int64_t past = decayScale.measure(progress) - decayStart.count; decayScale.count > 0 && past > 0) {
     current *= std::sqrt(static_cast<double>(decayScale.count) / static_cast<double>(past + decayScale.count));
   }
+  if (linearEnd.count > 0) {
+    const auto left = static_cast<double>(linearEnd.count - linearEnd.measure(progress));
+    current *= std::clamp(left / static_cast<double>(linearEnd.count - linearStart.count), 0.0, 1.0);
+  }
   return static_cast<float>(current * progress.rateFactor);
 }
 

@@ -66,6 +66,8 @@ struct RateSchedule {
   StepDecay steps;
   bool cyclesWarmUp = false;
   bool warmsUpAtStart = false;  ///< Of each process, also when it resumes.
+  Amount linearStart;           ///< From here the rate also falls in a straight line,
+  Amount linearEnd;             ///< to reach 0 here.
 
   void restartWarmUp(Progress& progress) const { progress.nextWarmUpStart = warmUp.measure(progress); }
   /// After each update, and at the start of each epoch.

@@ -44,8 +44,9 @@ Trainer::Trainer(Replicas& replicas, TrainingData& data, TrainingSettings settin
 std::optional<std::string> Trainer::reasonToStop() const {
   for (const Amount& limit : settings_.limits) {
     if (settings_.epoch.reaches(limit, progress_))
-      return fmt::format("The limit of {} is reached; raise it to train on (after, after-epochs or after-batches)",
-                         limit.text());
+      return fmt::format(
+          "The limit of {} is reached; raise it to train on ({})", limit.text(),
+          limit.text() == settings_.rate.linearEnd.text() ? "lr-decay-linear" : "after, after-epochs or after-batches");
   }
   const PruningSettings& pruning = settings_.optimizer.pruning;
   const bool isPruning = !pruning.patterns.empty() && progress_.updates < pruning.end;

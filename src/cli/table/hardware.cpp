@@ -10,9 +10,11 @@ constexpr Option kHardware[] = {
      "1"},
     {"devices,d", Text, "", kAll | kList, "The numbers of the GPUs to run on, or all"},
     {"precision", Text, "", kAll | kList,
-     "The working type. Without it, training takes the fastest on the hardware, and decoding and scoring float32",
+     "The working type. Without it, training takes the fastest on the hardware, and decoding and scoring float32. int8 "
+     "is for those two, on CPUs",
      "float32|bfloat16|float16|int8"},
     {"fp16", Flag, "false", kAll, "Work in the best 16-bit type that the hardware has"},
+    {"profile", Flag, "false", kAll | kOneOff, "At the end, log each kernel's time, GFLOP/s and bytes moved"},
     {"cost-scaling", Text, "", kTrain | kList,
      "Loss scaling: initial factor, good updates before it grows, multiplier, floor. float16 has 256 1000 2 1 without "
      "it",

@@ -16,6 +16,8 @@ constexpr Option kOptimizer[] = {
     {"lr-warmup-start-rate", Magnitude, "0", kTrain, "The rate at the start of the warm-up"},
     {"lr-decay-inv-sqrt", Amount, "0", kTrain | kList,
      "Decay with the inverse square root: its scale, then its start if that differs"},
+    {"lr-decay-linear", Amount, "", kTrain | kList,
+     "Lower the rate in a straight line from a start to an end, where it is 0 and the run stops"},
     {"clip-norm", Magnitude, "1", kTrain, "Limit on the global norm of the summed loss's gradient; 0 is off"},
     {"norm-gradient", Text, "marian", kTrain,
      "The gradient through layer and RMS norms: Marian's approximation, which gives its training curves, or the true "

@@ -90,7 +90,8 @@ void aggregate(Workers& workers, const kernel::AggregateAll& task, const Blocks&
       }
       for (int64_t i = 0; i < kWidth; ++i) totals[i] = Aggregate::combine(totals[i], recent[i]);
     }
-    const Total partial = std::accumulate(totals + 1, totals + kWidth, totals[0], Aggregate::template combine<Total>);
+    const Total partial = std::accumulate(totals + 1, totals + kWidth, totals[0],
+                                          [](Total a, Total b) { return Aggregate::combine(a, b); });
     std::memcpy(values, &partial, sizeof partial);
   });
 
