@@ -5,7 +5,6 @@ Python's own start is left out. It needs ctranslate2 and sentencepiece. The mode
 """
 
 import argparse
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -29,6 +28,7 @@ def main() -> None:
     for name in ("model", "vocabulary", "converted", "input", "output"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--precision", default="float32")
+    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--beam", type=int, default=1)
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--length-factor", type=float, default=3)
@@ -42,11 +42,10 @@ def main() -> None:
         convert(options.model, tokens, options.converted, options.precision)
 
     start = time.perf_counter()
-    cores = len(os.sched_getaffinity(0))
-    # As in Verso, each core takes a batch of its own, and all work together on a lone sentence.
-    apart = cores if options.batch > 1 else 1
+    # As in Verso, each thread takes a batch of its own, and all work together on a lone sentence.
+    apart = options.threads if options.batch > 1 else 1
     translator = ctranslate2.Translator(
-        str(options.converted), compute_type=options.precision, inter_threads=apart, intra_threads=cores // apart
+        str(options.converted), compute_type=options.precision, inter_threads=apart, intra_threads=options.threads // apart
     )
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(options.vocabulary))
     sources = [[tokens[number] for number in line] for line in pieces.encode(options.input.read_text().splitlines())]

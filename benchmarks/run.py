@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
+import numpy
 import sacrebleu
 
 HERE = Path(__file__).resolve().parent
@@ -165,25 +166,36 @@ class Benchmark:
         ours = run(self.options.verso, "decode", *files, "--cpu-threads", CORES, *search.split()).seconds
         paths = (model, vocabulary, self.folder / f"{model.name}.{precision}", text, self.folder / "theirs")
         search = f"--precision {precision} --beam {beam} --batch {batch} --length-factor {factor}"
-        theirs = float(run(sys.executable, HERE / "ctranslate2_peer.py", *paths, *search.split()).output.split()[-2])
+        peer = (sys.executable, HERE / "ctranslate2_peer.py", *paths, *search.split(), "--threads")
+        # On lone sentences, the peer is sometimes much quicker with one thread.
+        theirs = min(float(run(*peer, threads).output.split()[-2]) for threads in {CORES, CORES if batch != 1 else "1"})
         return [ours, theirs, theirs / ours]
+
+    def endless_base_model(self) -> Path:
+        """Random weights that never choose </s>, so that both programs run to the same length limit."""
+        self.train(WORKLOADS["base"], 1)
+        arrays = dict(numpy.load(self.folder / "model.npz"))
+        arrays["decoder_ff_logit_out_b"][0, 0] = -1000
+        numpy.savez(self.folder / "base.npz", **arrays)
+        return self.folder / "base.npz"
 
     def decoding(self) -> Iterator[str]:
         yield "| Model | Type | Beam | Batch | Seconds | CTranslate2 | Ratio | BLEU | CTranslate2 |\n|" + "---|" * 9
         sources, references = map(read_lines, self.options.test)
-        self.train(WORKLOADS["base"], 1)
+        base = self.endless_base_model()
         for name, precision, beam, batch in product(("trained", "base"), ("float32", "int8"), (1, 4), (32, 1)):
             if name == "trained":
-                lines, model, vocabulary, factor = sources, self.options.model, self.corpora["captions"][2], 3
-            else:  # Its weights are random, so every translation runs to the length limit.
-                lines = read_lines(self.options.news[0])[: 20 if batch == 1 else 256 // beam]
-                model, vocabulary, factor = self.folder / "model.npz", self.corpora["news"][2], 1
+                lines = sources[:100] if batch == 1 else sources
+                model, vocabulary, factor = self.options.model, self.corpora["captions"][2], 3
+            else:
+                lines = read_lines(self.options.news[0])[: 8 if batch == 1 else 256 // beam]
+                model, vocabulary, factor = base, self.corpora["news"][2], 1
             case = (model, vocabulary, write_lines(self.folder / "input", lines), factor, precision, beam, batch)
             figures = self.in_turn(lambda: self.decoding_round(*case))  # noqa: B023
             row = "| {} | {} | {} | {} | {:.2f} | {:.2f} | {:.2f} |".format(name, precision, beam, batch, *figures)
             for output in ("ours", "theirs"):
                 texts = read_lines(self.folder / output)
-                row += f" {sacrebleu.corpus_bleu(texts, [references]).score:.2f} |" if name == "trained" else " |"
+                row += f" {sacrebleu.corpus_bleu(texts, [references]).score:.2f} |" if lines is sources else " |"
             yield row
 
     def scoring_round(self, workload: Workload, precision: str) -> list[float]:

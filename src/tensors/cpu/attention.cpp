@@ -13,7 +13,7 @@
 #define HWY_TARGET_INCLUDE "tensors/cpu/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "tensors/cpu/small_matrices-inl.h"
+#include "tensors/cpu/step_attention-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace verso::cpu::HWY_NAMESPACE {
@@ -21,10 +21,6 @@ namespace verso::cpu::HWY_NAMESPACE {
 constexpr int64_t kBlockQueries = 32;
 constexpr int64_t kColumnGroup = 16;  ///< The softmax takes this many queries at a time.
 constexpr int kFewQueries = 4;        ///< Up to here, plain dot products beat transposing.
-
-Range groupRange(const Tensor& offsets, int64_t group) {
-  return {offsets.row<int32_t>()[group], offsets.row<int32_t>()[group + 1]};
-}
 
 class GroupAttention {
  public:
@@ -130,19 +126,27 @@ class GroupAttention {
 
   /// A head is a cache line or two in each row, a pattern that the processor does not fetch ahead by itself.
   /// After the last head comes the first of the next group, which is about as long.
-  void prefetchNextHead(const Tensor& tensor, Range rows) const {
+  HWY_INLINE void prefetchNextHead(const Tensor& tensor, Range rows) const {
     const bool last = head_ + 1 == task_.heads;
     if (last) rows = {rows.end, std::min(rows.end + rows.size(), tensor.rows)};
     const Tensor head = tensor.columnRange(last ? 0 : (head_ + 1) * width_, width_);
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      const auto* start = head.rowRange(row, 1).row<char>();
-      for (int64_t byte = 0; byte < width_ * sizeOf(tensor.type); byte += 64) __builtin_prefetch(start + byte, 0, 2);
-    }
+    const int64_t bytes = sizeOf(tensor.type);
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      prefetch(head.row<char>() + row * head.stride * bytes, width_ * bytes);
   }
 
   HWY_NOINLINE void load(SmallMatrix matrix, const Tensor& tensor, Range rows) const {
     prefetchNextHead(tensor, rows);
-    for (int64_t i = 0; i < rows.size(); ++i) loadRow(matrix.row(i), tensor, rows.begin + i, head_ * width_, width_);
+    withElement(tensor, rows.begin, head_ * width_,
+                [&, width = width_, stride = tensor.stride](const auto* stored) VERSO_LANES {
+                  for (int64_t row = 0; row < rows.size(); ++row, stored += stride) {
+                    int64_t i = 0;
+#pragma GCC unroll 1
+                    for (; i + kLanes <= width; i += kLanes)
+                      hn::Store(loadVector(stored + i), kFloats, matrix.row(row) + i);
+                    for (; i < width; ++i) matrix.row(row)[i] = static_cast<float>(stored[i]);
+                  }
+                });
   }
 
   HWY_NOINLINE void save(const Tensor& tensor, Range rows, SmallMatrix matrix) const {
@@ -243,55 +247,6 @@ class GroupAttention {
   SmallMatrix transposed_;                                 ///< [width, queries]
 };
 
-/// The path for decoding, where a group has a few queries and its keys may lie anywhere in a cache.
-void attendByRows(const kernel::Attention& task, int64_t group, Workers& workers, int worker) {
-  const Range queries = groupRange(task.queryOffsets, group);
-  const Range keys = groupRange(task.keyOffsets, group);
-  const int64_t fullWidth = task.query.cols;
-  const int64_t width = fullWidth / task.heads;
-  const float scale = 1.0F / std::sqrt(static_cast<float>(width));
-  const int64_t stride = Carver::padded(keys.size());
-  Carver scratch(workers.scratch(worker, 3 * Carver::padded(fullWidth) + task.heads * stride));
-  float* query = scratch.take(fullWidth);
-  float* widened = scratch.take(fullWidth);
-  float* result = scratch.take(fullWidth);
-  const SmallMatrix weights{scratch.take(0), stride};
-
-  const auto read = [&](const Tensor& tensor, int64_t key) HWY_ATTR -> const float* {
-    const int64_t row = task.keyRows ? task.keyRows.row<int32_t>()[keys.begin + key] : keys.begin + key;
-    if (tensor.type == Type::Float32) return tensor.row<float>(row);
-    loadRow(widened, tensor, row);
-    return widened;
-  };
-  for (int64_t row = queries.begin; row < queries.end; ++row) {
-    const int64_t visible = task.causal ? std::min(keys.size(), row - queries.begin + 1) : keys.size();
-    loadRow(query, task.query, row);
-    for (int64_t key = 0; key < visible; ++key) {
-      const float* values = read(task.key, key);
-      for (int head = 0; head < task.heads; ++head) {
-        weights.row(head)[key] = scale * dot(query + head * width, values + head * width, width);
-      }
-    }
-    for (int head = 0; head < task.heads; ++head) {
-      // Whole vectors are quicker than a remainder, and the padding's weights vanish.
-      float* scores = weights.row(head);
-      std::fill(scores + visible, scores + stride, rules::Max::kIdentity);
-      const float inverse = 1.0F / exponentiate(scores, stride, largest(scores, stride));
-      each(stride, [=](int32_t i) VERSO_LANES { scores[i] *= inverse; });
-    }
-    std::fill_n(result, fullWidth, 0.0F);
-    for (int64_t key = 0; key < visible; ++key) {
-      const float* values = read(task.value, key);
-      for (int head = 0; head < task.heads; ++head) {
-        const float weight = weights.row(head)[key];
-        const int64_t first = head * width;
-        each(width, [=](int32_t i) VERSO_LANES { result[first + i] += weight * values[first + i]; });
-      }
-    }
-    storeRow(task.out, row, result);
-  }
-}
-
 /// Each worker takes the groups that start in its share of the queries, which are the rows that it has just projected.
 void forEachGroup(Workers& workers, const kernel::Attention& task, const std::function<void(int64_t, int)>& work) {
   const std::span starts(task.queryOffsets.row<int32_t>(), task.queryOffsets.size() - 1);
@@ -309,7 +264,8 @@ void attention(Workers& workers, const kernel::Attention& task) {
   const bool byRows = task.keyRows || (task.maxQueries <= kFewQueries && task.dropout.rate == 0);
   forEachGroup(workers, task, [&](int64_t group, int worker) HWY_ATTR {
     if (groupRange(task.queryOffsets, group).size() == 0) return;
-    if (byRows) return attendByRows(task, group, workers, worker);
+    if (byRows && task.key.type == Type::Float32) return StepAttention<float>(task, group, workers, worker).run();
+    if (byRows) return StepAttention<Bfloat16>(task, group, workers, worker).run();
     GroupAttention(task, group, workers, worker).forward();
   });
 }

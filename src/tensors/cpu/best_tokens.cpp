@@ -78,8 +78,7 @@ void logitsOfRun(const kernel::Logits& task, const kernel::Logits::Run& run, Ran
 
       // Listed rows are scattered, so the processor cannot guess the next.
       const Tensor coming = task.weights.rowRange(std::max<int64_t>(idAt(column + c + kLookAhead), 0), 1);
-      for (int64_t byte = 0; byte < width * sizeOf(coming.type); byte += 64)
-        __builtin_prefetch(coming.row<char>() + byte);
+      prefetch(coming.data, width * sizeOf(coming.type));
     }
     Vector sums[kRows * kPair];
 #pragma GCC unroll 8

@@ -14,78 +14,120 @@ namespace verso::cpu::HWY_NAMESPACE {
 
 using kernel::Norm;
 
-void residualNorm(Workers& workers, const kernel::ResidualNorm& task) {
+/// Each stage waits for a sum or a root of the one before. Taking several rows through a stage at once fills that wait.
+constexpr int64_t kRowsAtOnce = 8;
+
+HWY_INLINE void prefetchRow(const Tensor& tensor, int64_t row) {
+  if (tensor && row < tensor.rows) prefetch(tensor.rowRange(row, 1).data, tensor.cols * sizeOf(tensor.type));
+}
+
+void normalizeRows(const kernel::ResidualNorm& task, int64_t first, int64_t rows, float* scratch) {
   const int64_t width = task.out.cols;
+  const int64_t stride = Carver::padded(width);
   const float share = 1.0F / static_cast<float>(width);
+  for (int64_t r = 0; r < rows; ++r) {
+    float* x = scratch + r * stride;
+    prefetchRow(task.residual, first + r + kRowsAtOnce);
+    loadRow(x, task.in, first + r);
+    dropRow(x, width, task.dropout, first + r);
+    if (task.residual) addRow(x, task.residual, first + r);
+    if (task.norm == Norm::None) storeRow(task.out, first + r, x);
+  }
+  if (task.norm == Norm::None) return;
+
+  float means[kRowsAtOnce] = {};
+  float inverses[kRowsAtOnce];
+  for (int64_t r = 0; r < rows && task.norm == Norm::Layer; ++r) means[r] = sum(scratch + r * stride, width) * share;
+  for (int64_t r = 0; r < rows; ++r) {
+    float* x = scratch + r * stride;
+    prefetchRow(task.out, first + r);
+    prefetchRow(task.normalized, first + r);
+    each(width, [=, mean = means[r]](int32_t i) VERSO_LANES { x[i] -= mean; });
+    inverses[r] = 1.0F / std::sqrt(dot(x, x, width) * share + task.epsilon);
+  }
+
   const auto* gain = task.gain.row<float>();
   const auto* bias = task.bias.row<float>();
-  workers.splitRows(task.out.rows, width, [&](Range rows, int worker) HWY_ATTR {
-    float* x = workers.scratch(worker, width);
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      loadRow(x, task.in, row);
-      dropRow(x, width, task.dropout, row);
-      if (task.residual) addRow(x, task.residual, row);
-      if (task.norm == Norm::None) {
-        storeRow(task.out, row, x);
-        continue;
-      }
-      if (task.norm == Norm::Layer) {
-        const float mean = sum(x, width) * share;
-        each(width, [=](int32_t i) VERSO_LANES { x[i] -= mean; });
-      }
-      const float inverse = 1.0F / std::sqrt(dot(x, x, width) * share + task.epsilon);
-      if (task.normalized) {
-        storeEach(task.normalized, row, 0, width, false, [=](int32_t i) VERSO_LANES { return x[i] * inverse; });
-        task.inverseDeviation.row<float>()[row] = inverse;
-      }
-      if (bias != nullptr) {
-        storeEach(task.out, row, 0, width, false,
-                  [=](int32_t i) VERSO_LANES { return x[i] * inverse * gain[i] + bias[i]; });
-      } else {
-        storeEach(task.out, row, 0, width, false, [=](int32_t i) VERSO_LANES { return x[i] * inverse * gain[i]; });
-      }
+  for (int64_t r = 0, row = first; r < rows; ++r, ++row) {
+    const float* x = scratch + r * stride;
+    const float inverse = inverses[r];
+    if (task.normalized) {
+      storeEach(task.normalized, row, 0, width, false, [=](int32_t i) VERSO_LANES { return x[i] * inverse; });
+      task.inverseDeviation.row<float>()[row] = inverse;
     }
+    if (bias != nullptr) {
+      storeEach(task.out, row, 0, width, false,
+                [=](int32_t i) VERSO_LANES { return x[i] * inverse * gain[i] + bias[i]; });
+    } else {
+      storeEach(task.out, row, 0, width, false, [=](int32_t i) VERSO_LANES { return x[i] * inverse * gain[i]; });
+    }
+  }
+}
+
+void residualNorm(Workers& workers, const kernel::ResidualNorm& task) {
+  workers.splitRows(task.out.rows, task.out.cols, [&](Range rows, int worker) HWY_ATTR {
+    float* scratch = workers.scratch(worker, kRowsAtOnce * Carver::padded(task.out.cols));
+    for (int64_t first = rows.begin; first < rows.end; first += kRowsAtOnce)
+      normalizeRows(task, first, std::min(kRowsAtOnce, rows.end - first), scratch);
   });
 }
 
-void residualNormBackward(Workers& workers, const kernel::ResidualNormBackward& task) {
+/// `scratch` begins with the sums for the gain and the bias.
+void backpropagateRows(const kernel::ResidualNormBackward& task, int64_t first, int64_t rows, float* scratch) {
   const int64_t width = task.outGradient.cols;
+  const int64_t stride = Carver::padded(width);
   const float share = 1.0F / static_cast<float>(width);
   const auto* gain = task.gain.row<float>();
   const bool gainLast = task.gainLast;
-  const int parts = workers.splitRows(task.outGradient.rows, width, [&](Range rows, int worker) HWY_ATTR {
-    Carver scratch(workers.scratch(worker, 4 * Carver::padded(width)));
-    float* gainSums = scratch.take(width);
-    float* biasSums = scratch.take(width);
-    float* gradient = scratch.take(width);
-    float* x = scratch.take(width);
-    std::fill(gainSums, gradient, 0.0F);
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      loadRow(gradient, task.outGradient, row);
-      if (task.norm != Norm::None) {
-        loadRow(x, task.normalized, row);
-        each(width, [=](int32_t i) VERSO_LANES {
-          gainSums[i] += gradient[i] * x[i];
-          biasSums[i] += gradient[i];
-          gradient[i] *= gainLast ? 1.0F : gain[i];
-        });
-        const float mean = task.norm == Norm::Layer ? sum(gradient, width) * share : 0.0F;
-        const float along = dot(gradient, x, width) * share;
-        const float inverse = task.inverseDeviation.row<float>()[row];
-        each(width, [=](int32_t i) VERSO_LANES {
-          gradient[i] = (gradient[i] - mean - x[i] * along) * inverse * (gainLast ? gain[i] : 1.0F);
-        });
-      }
-      each(width, [=](int32_t i) VERSO_LANES { x[i] = gradient[i]; });
-      dropRow(x, width, task.dropout, row);
-      storeRow(task.inGradient.tensor, row, x, task.inGradient.accumulate);
-      if (task.residualGradient.tensor) {
-        storeRow(task.residualGradient.tensor, row, gradient, task.residualGradient.accumulate);
-      }
+  float* gainSums = scratch;
+  float* biasSums = scratch + stride;
+  float means[kRowsAtOnce];
+  float alongs[kRowsAtOnce];
+  for (int64_t r = 0; r < rows; ++r) {
+    float* gradient = scratch + (2 + 2 * r) * stride;
+    float* x = gradient + stride;
+    prefetchRow(task.normalized, first + r + kRowsAtOnce);
+    prefetchRow(task.inGradient.tensor, first + r);
+    prefetchRow(task.residualGradient.tensor, first + r);
+    loadRow(gradient, task.outGradient, first + r);
+    if (task.norm == Norm::None) continue;
+    loadRow(x, task.normalized, first + r);
+    each(width, [=](int32_t i) VERSO_LANES {
+      gainSums[i] += gradient[i] * x[i];
+      biasSums[i] += gradient[i];
+      gradient[i] *= gainLast ? 1.0F : gain[i];
+    });
+    means[r] = task.norm == Norm::Layer ? sum(gradient, width) * share : 0.0F;
+    alongs[r] = dot(gradient, x, width) * share;
+  }
+  for (int64_t r = 0, row = first; r < rows; ++r, ++row) {
+    float* gradient = scratch + (2 + 2 * r) * stride;
+    float* x = gradient + stride;
+    if (task.norm != Norm::None) {
+      const float inverse = task.inverseDeviation.row<float>()[row];
+      each(width, [=, mean = means[r], along = alongs[r]](int32_t i) VERSO_LANES {
+        gradient[i] = (gradient[i] - mean - x[i] * along) * inverse * (gainLast ? gain[i] : 1.0F);
+      });
     }
-  });
+    each(width, [=](int32_t i) VERSO_LANES { x[i] = gradient[i]; });
+    dropRow(x, width, task.dropout, row);
+    storeRow(task.inGradient.tensor, row, x, task.inGradient.accumulate);
+    if (task.residualGradient.tensor)
+      storeRow(task.residualGradient.tensor, row, gradient, task.residualGradient.accumulate);
+  }
+}
+
+void residualNormBackward(Workers& workers, const kernel::ResidualNormBackward& task) {
+  const int64_t stride = Carver::padded(task.outGradient.cols);
+  const int parts =
+      workers.splitRows(task.outGradient.rows, task.outGradient.cols, [&](Range rows, int worker) HWY_ATTR {
+        float* scratch = workers.scratch(worker, (2 + 2 * kRowsAtOnce) * stride);
+        std::fill_n(scratch, 2 * stride, 0.0F);
+        for (int64_t first = rows.begin; first < rows.end; first += kRowsAtOnce)
+          backpropagateRows(task, first, std::min(kRowsAtOnce, rows.end - first), scratch);
+      });
   addPartialSums(task.gainGradient, workers, parts);
-  addPartialSums(task.biasGradient, workers, parts, Carver::padded(width));
+  addPartialSums(task.biasGradient, workers, parts, stride);
 }
 
 }  // namespace verso::cpu::HWY_NAMESPACE

@@ -26,16 +26,15 @@ constexpr int64_t kTileOutputs = kTileVectors * kLanes;
 constexpr int64_t kBlockBytes = 384 << 10;
 
 struct FloatStep {
+  using Word = float;
   static constexpr int kLevels = 0;  ///< The highest value of a quantised activation; 0 if they are not.
 
-  static HWY_INLINE Words add(Words sums, Words a, Words b) {
-    const auto floats = [](Words words) HWY_ATTR { return hn::BitCast(kFloats, words); };
-    return hn::BitCast(kIntegers, hn::MulAdd(floats(a), floats(b), floats(sums)));
-  }
+  static HWY_INLINE Vector add(Vector sums, Vector a, Vector b) { return hn::MulAdd(a, b, sums); }
 };
 
 /// Unsigned bytes times signed ones, without an instruction for that.
 struct ByteStep {
+  using Word = int32_t;
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
   static constexpr int kLevels = 127;  // With 255, the sums of pairs could saturate.
 
@@ -62,6 +61,7 @@ struct ByteStep {
 #if HWY_TARGET == HWY_AVX3
 // Highway's AVX-512 target does not include these extensions, so they are written as assembly.
 struct PairStep {
+  using Word = int32_t;
   static constexpr int kLevels = 0;
 
   static HWY_INLINE Words add(Words sums, Words a, Words b) {
@@ -77,6 +77,7 @@ struct PairStep {
 };
 
 struct QuadStep {
+  using Word = int32_t;
   static constexpr int kLevels = 255;
 
   static HWY_INLINE Words add(Words sums, Words a, Words b) {
@@ -158,34 +159,33 @@ class PanelProduct {
   HWY_NOINLINE void tile(int64_t row, int64_t output) const {
     const int64_t rowBytes = rows_.stride * sizeOf(rows_.type);
     const auto* a = rows_.rowRange(row, 1).row<char>();
-    const int32_t* weights[kTileVectors];
+    using Word = typename Step::Word;
+    constexpr hn::ScalableTag<Word> kWords;
+    using Lanes = hn::Vec<decltype(kWords)>;
+    const Word* weights[kTileVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kTileVectors; ++v) {
       const int64_t first = output + v * kLanes;
-      weights[v] =
-          reinterpret_cast<const int32_t*>(stripOf(task_.packed, first & -kStripOutputs)) + first % kStripOutputs;
+      weights[v] = reinterpret_cast<const Word*>(stripOf(task_.packed, first & -kStripOutputs)) + first % kStripOutputs;
     }
     const Tensor out =
         task_.out.rowRange(row, kRows).columnRange(output, std::min(kTileOutputs, task_.out.cols - output));
     const int64_t outBytes = out.stride * sizeOf(out.type);
-    for (int r = 0; r < kRows; ++r) {
-      for (int64_t byte = 0; byte < out.cols * sizeOf(out.type); byte += 64)
-        __builtin_prefetch(out.row<char>() + r * outBytes + byte, 1);
-    }
+    for (int r = 0; r < kRows; ++r) prefetch(out.row<char>() + r * outBytes, out.cols * sizeOf(out.type));
 
-    Words sums[kRows * kTileVectors];
+    Lanes sums[kRows * kTileVectors];
 #pragma GCC unroll 24
-    for (Words& sum : sums) sum = hn::Zero(kIntegers);
+    for (Lanes& sum : sums) sum = hn::Zero(kWords);
     for (int64_t word = 0, end = words_; word < end; ++word) {
-      Words line[kTileVectors];
+      Lanes line[kTileVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kTileVectors; ++v)
-        line[v] = hn::Load(kIntegers, weights[v] + (kHeaderLines + word) * kStripOutputs);
+        line[v] = hn::Load(kWords, weights[v] + (kHeaderLines + word) * kStripOutputs);
 #pragma GCC unroll 6
       for (int r = 0; r < kRows; ++r) {
-        int32_t bits = 0;
+        Word bits = 0;
         std::memcpy(&bits, a + r * rowBytes + 4 * word, 4);
-        const Words factor = hn::Set(kIntegers, bits);
+        const Lanes factor = hn::Set(kWords, bits);
 #pragma GCC unroll 4
         for (int v = 0; v < kTileVectors; ++v)
           sums[r * kTileVectors + v] = Step::add(sums[r * kTileVectors + v], factor, line[v]);
@@ -230,30 +230,24 @@ class PanelProduct {
 #pragma GCC unroll 4
     for (int v = 0; v < kTileVectors; ++v)
       biases[v] = bias != nullptr ? hn::LoadU(kFloats, bias + v * kLanes) : hn::Zero(kFloats);
-    const auto storeAll = [&]<class T>(T* first, const auto& read, const auto& write) VERSO_LANES {
+    const auto storeAll = [&]<class T>(T* first, const auto& write) VERSO_LANES {
       for (int64_t r = 0; r < rows; ++r) {
 #pragma GCC unroll 4
         for (int v = 0; v < kTileVectors; ++v) {
           T* place = first + r * stride + v * kLanes;
           Vector value = hn::Add(hn::Load(kFloats, results[r] + v * kLanes), biases[v]);
           value = hn::IfThenElse(hn::Lt(value, hn::Set(kFloats, floor)), hn::Set(kFloats, floor), value);
-          write(place, accumulate ? hn::Add(value, read(place)) : value);
+          write(place, accumulate ? hn::Add(value, loadVector(place)) : value);
         }
       }
     };
     if constexpr (requires { &Step::store; }) {
       if (out.type == Type::Bfloat16) {
-        const auto read = [](const Bfloat16* place) VERSO_LANES {
-          const auto bits = hn::LoadU(hn::Rebind<uint16_t, Floats>(), &place->bits);
-          return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kIntegers, bits)));
-        };
-        return storeAll(out.row<Bfloat16>(), read,
+        return storeAll(out.row<Bfloat16>(),
                         [](Bfloat16* place, Vector value) VERSO_LANES { Step::store(place, value); });
       }
     }
-    storeAll(
-        out.row<float>(), [](const float* place) VERSO_LANES { return hn::LoadU(kFloats, place); },
-        [](float* place, Vector value) VERSO_LANES { hn::StoreU(value, kFloats, place); });
+    storeAll(out.row<float>(), [](float* place, Vector value) VERSO_LANES { hn::StoreU(value, kFloats, place); });
   }
 
   const kernel::Product& task_;

@@ -44,6 +44,21 @@ HWY_INLINE void withElement(const Tensor& tensor, int64_t row, int64_t column, c
   }
 }
 
+HWY_INLINE Vector loadVector(const float* values) {
+  return hn::LoadU(kFloats, values);
+}
+
+HWY_INLINE Vector loadVector(const Bfloat16* values) {
+  const auto bits = hn::LoadU(hn::Rebind<uint16_t, Floats>(), &values->bits);
+  return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(hn::Rebind<uint32_t, Floats>(), bits)));
+}
+
+/// Its callers must be inlined too, up to one with an effect: GCC drops calls to a function that only prefetches.
+HWY_INLINE void prefetch(const void* start, int64_t bytes) {
+#pragma GCC unroll 1
+  for (int64_t byte = 0; byte < bytes; byte += 64) __builtin_prefetch(static_cast<const char*>(start) + byte);
+}
+
 HWY_INLINE void loadRow(float* values, const Tensor& tensor, int64_t row, int64_t column, int64_t count) {
   withElement(tensor, row, column, [=](const auto* stored) HWY_ATTR {
     each(count, [=](int32_t i) VERSO_LANES { values[i] = static_cast<float>(stored[i]); });

@@ -74,6 +74,21 @@ HWY_INLINE void transposeSquare([[maybe_unused]] Vector* square) {
 #endif
 }
 
+/// Lane i of the result is the sum of the lanes of vector i. It overwrites the vectors.
+HWY_INLINE Vector sumEach(Vector* vectors) {
+#if HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 4
+  for (int64_t count = kLanes / 2; count > 0; count /= 2) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; ++i) {
+      vectors[i] = hn::Add(hn::ConcatEven(kFloats, vectors[2 * i + 1], vectors[2 * i]),
+                           hn::ConcatOdd(kFloats, vectors[2 * i + 1], vectors[2 * i]));
+    }
+  }
+#endif
+  return vectors[0];
+}
+
 /// out[cols, rows] = in[rows, cols]ᵀ
 HWY_INLINE void transpose(SmallMatrix out, SmallMatrix in, int64_t rows, int64_t cols) {
   for (int64_t row = 0; row < rows; row += kLanes) {

@@ -31,6 +31,24 @@ uint32_t firstBits(int64_t count) {
   return count >= 32 ? ~0U : (1U << count) - 1;
 }
 
+/// Fetches a block a little at a time while the one before it is multiplied, so that packing does not wait for memory.
+class Lookahead {
+ public:
+  Lookahead(const Tensor& block, int64_t steps) : block_(block), rowsInStep_(divideUp(block.rows, steps)) {}
+
+  __attribute__((always_inline)) void step() {
+    for (const int64_t end = std::min(row_ + rowsInStep_, block_.rows); row_ < end; ++row_) {
+      for (int64_t column = 0; column < block_.cols; column += 32)
+        __builtin_prefetch(block_.row<uint16_t>(row_) + column, 0, 2);
+    }
+  }
+
+ private:
+  Tensor block_;
+  int64_t rowsInStep_;
+  int64_t row_ = 0;
+};
+
 }  // namespace
 
 /// Some columns of a range of tokens, packed as [panels][pairs of tokens] with zeros beyond the edges.
@@ -66,10 +84,15 @@ class WeightGradientKernel::Block {
   }
 
   /// out (+)= thisᵀ b
-  void multiply(const Block& b, const Tensor& out, bool accumulate) const {
+  void multiply(const Block& b, const Tensor& out, bool accumulate, const Tensor& nextA, const Tensor& nextB) const {
+    const int64_t tiles = divideUp(columns_, kTileRows) * divideUp(b.columns_, kPanelColumns);
+    Lookahead aheadInA(nextA, tiles);
+    Lookahead aheadInB(nextB, tiles);
     for (int64_t panel = 0; panel < columns_; panel += kPanelColumns) {
       for (int64_t column = 0; column < b.columns_; column += kPanelColumns) {
         for (int64_t row = panel; row < std::min(panel + kPanelColumns, columns_); row += kTileRows) {
+          aheadInA.step();
+          aheadInB.step();
           multiplyTile(b, out, row, column, accumulate);
         }
       }
@@ -127,8 +150,15 @@ void WeightGradientKernel::run(const kernel::Product& task) {
       const Block b(b_, task.b.rowRange(token, tokens).columnRange(column, columns));
       for (int64_t row = 0; row < task.out.rows; row += kBlockRows) {
         const int64_t rows = std::min(kBlockRows, task.out.rows - row);
-        Block(a_, task.a.rowRange(token, tokens).columnRange(row, rows))
-            .multiply(b, task.out.rowRange(row, rows).columnRange(column, columns), task.accumulate || token > 0);
+        const bool isLast = row + rows == task.out.rows;
+        const auto blockOf = [&](const Tensor& side, int64_t firstToken, int64_t first, int64_t most) {
+          return side.rowRange(firstToken, std::min(blockTokens, side.rows - firstToken))
+              .columnRange(first, std::min(most, side.cols - first));
+        };
+        Block(a_, blockOf(task.a, token, row, kBlockRows))
+            .multiply(b, task.out.rowRange(row, rows).columnRange(column, columns), task.accumulate || token > 0,
+                      blockOf(task.a, isLast ? token + tokens : token, isLast ? 0 : row + rows, kBlockRows),
+                      isLast ? blockOf(task.b, token + tokens, 0, kBlockColumns) : Tensor{});
       }
     }
   }
