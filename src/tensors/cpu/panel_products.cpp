@@ -23,7 +23,7 @@ constexpr int kTileRows = 6;
 constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;  ///< AVX2 has half as many registers.
 constexpr int64_t kTileOutputs = kTileVectors * kLanes;
 /// This much of the weights stays in the second-level cache while all rows pass it.
-constexpr int64_t kBlockBytes = 384 << 10;
+constexpr int64_t kBlockBytes = 192 << 10;
 
 struct FloatStep {
   using Word = float;
@@ -115,18 +115,25 @@ class PanelProduct {
   }
 
   void run() const {
-    using Tile = void (PanelProduct::*)(int64_t, int64_t) const;
+    using Tile = void (PanelProduct::*)(int64_t, int64_t, const StripLine*) const;
     constexpr Tile kByRows[kTileRows] = {&PanelProduct::tile<1>, &PanelProduct::tile<2>, &PanelProduct::tile<3>,
                                          &PanelProduct::tile<4>, &PanelProduct::tile<5>, &PanelProduct::tile<6>};
     const int64_t outputs = task_.out.cols;
     const int64_t blockOutputs = roundUp(divideUp(kBlockBytes, 4 * words_), kPanelOutputs);
     for (int64_t block = 0; block < outputs; block += blockOutputs) {
+      // With few rows, the weights would take as long to arrive as to use. So later rows fetch the next block.
+      const auto startOf = [&](int64_t output) { return stripOf(task_.packed, std::min(output, roundUp(outputs, kPanelOutputs))); };
+      const StripLine* coming = startOf(block + blockOutputs);
+      const StripLine* end = startOf(block + 2 * blockOutputs);
       for (int64_t row = 0; row < rows_.rows;) {
         // Two tiles of four rows are quicker than one of six and one of two.
         const int64_t left = rows_.rows - row;
         const int64_t count = left > kTileRows && left < kTileRows + 3 ? 4 : std::min<int64_t>(left, kTileRows);
-        for (int64_t output = block; output < std::min(block + blockOutputs, outputs); output += kTileOutputs)
-          (this->*kByRows[count - 1])(row, output);
+        for (int64_t output = block; output < std::min(block + blockOutputs, outputs); output += kTileOutputs) {
+          const bool fetches = row > 0 && end - coming >= words_;
+          (this->*kByRows[count - 1])(row, output, fetches ? coming : startOf(output & -kStripOutputs));
+          if (fetches) coming += words_;
+        }
         row += count;
       }
     }
@@ -156,7 +163,7 @@ class PanelProduct {
   }
 
   template <int kRows>
-  HWY_NOINLINE void tile(int64_t row, int64_t output) const {
+  HWY_NOINLINE void tile(int64_t row, int64_t output, const StripLine* coming) const {
     const int64_t rowBytes = rows_.stride * sizeOf(rows_.type);
     const auto* a = rows_.rowRange(row, 1).row<char>();
     using Word = typename Step::Word;
@@ -177,7 +184,8 @@ class PanelProduct {
 #pragma GCC unroll 24
     for (Lanes& sum : sums) sum = hn::Zero(kWords);
     for (int64_t word = 0, end = words_; word < end; ++word) {
-      Lanes line[kTileVectors];
+      __builtin_prefetch(coming + word, 0, 2);
+ Lanes line[kTileVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kTileVectors; ++v)
         line[v] = hn::Load(kWords, weights[v] + (kHeaderLines + word) * kStripOutputs);
