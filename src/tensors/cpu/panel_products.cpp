@@ -122,7 +122,9 @@ class PanelProduct {
     const int64_t blockOutputs = roundUp(divideUp(kBlockBytes, 4 * words_), kPanelOutputs);
     for (int64_t block = 0; block < outputs; block += blockOutputs) {
       // With few rows, the weights would take as long to arrive as to use. So later rows fetch the next block.
-      const auto startOf = [&](int64_t output) { return stripOf(task_.packed, std::min(output, roundUp(outputs, kPanelOutputs))); };
+      const auto startOf = [&](int64_t output) {
+        return stripOf(task_.packed, std::min(output, roundUp(outputs, kPanelOutputs)));
+      };
       const StripLine* coming = startOf(block + blockOutputs);
       const StripLine* end = startOf(block + 2 * blockOutputs);
       for (int64_t row = 0; row < rows_.rows;) {
@@ -185,7 +187,7 @@ class PanelProduct {
     for (Lanes& sum : sums) sum = hn::Zero(kWords);
     for (int64_t word = 0, end = words_; word < end; ++word) {
       __builtin_prefetch(coming + word, 0, 2);
- Lanes line[kTileVectors];
+      Lanes line[kTileVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kTileVectors; ++v)
         line[v] = hn::Load(kWords, weights[v] + (kHeaderLines + word) * kStripOutputs);
