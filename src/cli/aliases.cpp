@@ -1,6 +1,7 @@
 #include "cli/aliases.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/config_file.h"
 #include "common/error.h"
@@ -70,7 +71,92 @@ learn-rate: 0.0003
 lr-decay-inv-sqrt: 16000
 )";
 
-/// Part of every preset.
+/// Verso's own presets, for people who start from two text files. Post-norm keeps them exportable to Hugging Face.
+constexpr const char* kFromScratch = R"(
+type: transformer
+tied-embeddings-all: true
+transformer-ffn-activation: relu
+norm-gradient: exact
+max-length: 150
+optimizer: muon
+optimizer-params: [0.9, 0.98, 1e-9]
+weight-decay: 0.1
+label-smoothing: 0.1
+normalize-gradient: true
+clip-norm: 1
+exponential-smoothing: 1e-4
+cost-type: ce-mean-words
+lr-report: true
+valid-metrics: [ce-mean-words, bleu]
+valid-mini-batch: 64
+keep-best: true
+early-stopping: 5
+early-stopping-epsilon: 0.003
+beam-size: 4
+normalize: 1
+quiet-translation: true
+overwrite: true
+)";
+
+constexpr const char* kSmall = R"(
+dim-vocabs: [8000, 8000]
+sentencepiece-options: --character_coverage=1.0
+enc-depth: 4
+dec-depth: 3
+dim-emb: 128
+transformer-dim-ffn: 384
+transformer-heads: 4
+transformer-dropout: 0.25
+mini-batch: 128
+maxi-batch: 20
+learn-rate: 0.008
+lr-warmup: 200
+lr-decay-inv-sqrt: 800
+disp-freq: 100u
+valid-freq: 500u
+save-freq: 500u
+after: 100e
+)";
+
+constexpr const char* kMedium = R"(
+dim-vocabs: [16000, 16000]
+enc-depth: 6
+dec-depth: 3
+dim-emb: 256
+transformer-dim-ffn: 1536
+transformer-heads: 8
+transformer-dropout: 0.1
+mini-batch: 256
+maxi-batch: 100
+learn-rate: 0.003
+lr-warmup: 1000
+lr-decay-inv-sqrt: 4000
+disp-freq: 200u
+valid-freq: 2000u
+save-freq: 2000u
+after: 40e
+)";
+
+constexpr const char* kLarge = R"(
+dim-vocabs: [32000, 32000]
+enc-depth: 6
+dec-depth: 6
+dim-emb: 512
+transformer-dim-ffn: 2048
+transformer-heads: 8
+transformer-dropout: 0.1
+mini-batch: 1000
+maxi-batch: 100
+learn-rate: 0.0015
+lr-warmup: 2000
+lr-decay-inv-sqrt: 8000
+disp-freq: 500u
+valid-freq: 5000u
+save-freq: 5000u
+after: 20e
+)";
+
+/// Part of each of Marian's presets.
 constexpr const char* kRecipe = R"(
 cost-type: ce-mean-words
 label-smoothing: 0.1
@@ -100,7 +186,10 @@ void expandPresets(Config& config, const Config& flags) {
                               {"task", "transformer-base", {kRecipe, kTransformer, kBase, kPostNorm}},
                               {"task", "transformer-big", {kRecipe, kTransformer, kBig, kPostNorm}},
                               {"task", "transformer-base-prenorm", {kRecipe, kTransformer, kBase, kPreNorm}},
-                              {"task", "transformer-big-prenorm", {kRecipe, kTransformer, kBig, kPreNorm}}};
+                              {"task", "transformer-big-prenorm", {kRecipe, kTransformer, kBig, kPreNorm}},
+                              {"task", "small", {kFromScratch, kSmall}},
+                              {"task", "medium", {kFromScratch, kMedium}},
+                              {"task", "large", {kFromScratch, kLarge}}};
   std::stable_partition(presets.begin(), presets.end(),
                         [&](const Preset& preset) { return flags.isSet(preset.option); });
   for (const Preset& preset : presets) {
@@ -111,6 +200,9 @@ void expandPresets(Config& config, const Config& flags) {
         if (!config.isSet(entry.key)) config.set(entry.key, entry.values.value(), origin);
       }
     }
+    if (preset.parts.front() == kFromScratch && !config.isSet("vocabs"))
+      config.set("vocabs", Values(2, std::filesystem::path(config.text("model")).replace_filename("vocab.spm")),
+                 origin);
   }
 }
 

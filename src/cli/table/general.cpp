@@ -11,7 +11,7 @@ constexpr Option kGeneral[] = {
      "In a config file: its paths start from the file's folder. As a flag: .decoder.yml files get relative paths"},
     {"interpolate-env-vars", Flag, "false", kAll | kOneOff, "Replace ${NAME} in paths by that environment variable"},
     {"task", Text, "", kTrain | kList, "A preset for the model and its training. Options that you set win over it",
-     "transformer-base|transformer-big|transformer-base-prenorm|transformer-big-prenorm"},
+     "small|medium|large|transformer-base|transformer-big|transformer-base-prenorm|transformer-big-prenorm"},
     {"best-deep", Flag, "false", kAll, "A preset for training a deep recurrent model"},
     {"dump-config", Text, "", kAll | kOneOff,
      "Print options as YAML and exit: all of them, those that were set, or those with the presets' values too",
