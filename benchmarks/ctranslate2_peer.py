@@ -45,7 +45,10 @@ def main() -> None:
     # As in Verso, each thread takes a batch of its own, and all work together on a lone sentence.
     apart = options.threads if options.batch > 1 else 1
     translator = ctranslate2.Translator(
-        str(options.converted), compute_type=options.precision, inter_threads=apart, intra_threads=options.threads // apart
+        str(options.converted),
+        compute_type=options.precision,
+        inter_threads=apart,
+        intra_threads=options.threads // apart,
     )
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(options.vocabulary))
     sources = [[tokens[number] for number in line] for line in pieces.encode(options.input.read_text().splitlines())]

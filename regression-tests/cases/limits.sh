@@ -22,6 +22,8 @@ with zipfile.ZipFile("model.npz") as honest, zipfile.ZipFile("boastful.npz", "w"
 PYTHON
 
 refused capped train -m new.npz -t long.txt long.txt
+zstd -q --long=30 <dev.en >wide.zst
+refused capped decode -i wide.zst
 refused capped "$VERSO" train -c large.yml
 refused capped "$VERSO" train -c deep.yml
 refused capped "$VERSO" decode -m boastful.npz -v vocab.yml vocab.yml -i dev.en | sed -E 's/[0-9]{3,}/N/g'

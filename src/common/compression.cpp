@@ -3,6 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <array>
@@ -17,7 +18,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr int kGzipWindow = 16 + MAX_WBITS;  // Adding 16 asks zlib for gzip's header.
-constexpr int kLargestZstdWindow = 31;       // That of zstd --long=31.
 constexpr size_t kOutputStep = 1 << 16;
 
 struct Format {
@@ -88,9 +88,7 @@ class GzipDecompressor final : public Decompressor {
 
 class ZstdDecompressor final : public Decompressor {
  public:
-  explicit ZstdDecompressor(std::string path) : path_(std::move(path)) {
-    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, kLargestZstdWindow);
-  }
+  explicit ZstdDecompressor(std::string path) : path_(std::move(path)) {}
 
   size_t run(std::string_view& input, std::span<char> output) override {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
@@ -98,6 +96,9 @@ class ZstdDecompressor final : public Decompressor {
     // The library may hold output back while `input` is empty, but not once a frame has ended.
     for (bool more = !input.empty() || outputWasFull_; more; more = out.pos == 0 && in.pos < in.size) {
       const size_t left = ZSTD_decompressStream(context_.get(), &out, &in);
+      require(ZSTD_getErrorCode(left) != ZSTD_error_frameParameter_windowTooLarge,
+              "{} needs a window above 128 MB; unpack it with zstd -d --long=31, and compress it without --long",
+              path_);
       requireIntact(ZSTD_isError(left) == 0, path_, "zstd");
       frameEnded_ = left == 0;
       outputWasFull_ = !frameEnded_ && out.pos == out.size;
