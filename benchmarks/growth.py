@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that memory stays flat over a long run, and shows the cost of ten times the corpus, line length and vocabulary."""
+"""Shows the memory over a long run, and the cost of ten times the corpus, line length and vocabulary."""
 
 import argparse
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 GENERATOR = Path(__file__).resolve().parent.parent / "scripts/gpu/synthetic_corpus.py"
 MODEL = """--type transformer --dim-emb 32 --transformer-dim-ffn 64 --transformer-heads 2 --tied-embeddings-all
     --max-length 2000 --transformer-dropout 0.1 --exponential-smoothing --cpu-threads 1 --seed 1 --overwrite --no-reload
-    -t train.src train.trg -v vocab.txt vocab.txt""".split()
+    -t train.src train.trg -v vocab.txt vocab.txt"""
 
 
 def generate(folder: Path, sentences: int, words: int, length: int) -> None:
@@ -34,8 +34,10 @@ def cost(folder: Path, *words: str) -> str:
 def long_run(verso: str, folder: Path) -> None:
     generate(folder, 5000, 500, 10)
     options = """--mini-batch 8 --after 20000u --disp-freq 2000u --valid-sets dev.src dev.trg --valid-freq 500u
-        --valid-metrics ce-mean-words bleu --beam-size 2 --keep-best --early-stopping 0 --save-freq 500u""".split()
-    with subprocess.Popen([verso, "train", *MODEL, *options], cwd=folder, stderr=subprocess.PIPE, text=True) as run:
+        --valid-metrics ce-mean-words bleu --beam-size 2 --keep-best --early-stopping 0 --save-freq 500u"""
+    with subprocess.Popen(
+        [verso, "train", *f"{MODEL} {options}".split()], cwd=folder, stderr=subprocess.PIPE, text=True
+    ) as run:
         assert run.stderr is not None
         sizes = []
         for line in run.stderr:
@@ -59,7 +61,7 @@ def main() -> None:
             generate(folder, *sizes)
             common = ("-v", "vocab.txt", "vocab.txt", "--cpu-threads", "1")
             costs = (
-                cost(folder, verso, "train", *MODEL, "--after", "1e"),
+                cost(folder, verso, "train", *MODEL.split(), "--after", "1e"),
                 cost(folder, verso, "score", "-m", "model.npz", *common, "-t", "train.src", "train.trg"),
                 cost(folder, verso, "decode", "-m", "model.npz", *common, "-i", "dev.src", "-b", "2"),
             )

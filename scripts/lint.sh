@@ -19,8 +19,6 @@ sources '*.py' | xargs -0 .venv/bin/mypy --no-error-summary
 # Kernels are checked as the stand-in compiles them. One file needs the real toolkit, which this build may lack.
 units=('*.cpp' '*.cu')
 grep -q blas_library.cpp build/compile_commands.json || units+=(':!*/blas_library.cpp')
-# At its default depth the static analyser alone would take half of the time that CI has. LINT_DEPTH=225000 gives that.
-depth=(--extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=${LINT_DEPTH:-30000}"})
 sources "${units[@]}" |
-  xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet "${depth[@]}" 2> >(grep -v 'warnings\? generated' >&2)
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 -p build --quiet 2> >(grep -v 'warnings\? generated' >&2)
 echo "Format and lint checks passed."
