@@ -54,7 +54,7 @@ def options(command: str, *files: str) -> None:
     assert not wrong, f"our defaults and Marian's: {wrong}"
 
     flags = re.findall(r"^  (-\w),(--[\w-]+) ", output("pymarian", command, "--help"), re.MULTILINE)
-    for flag in flags:
+    for flag in set(flags) - {("-h", "--help")}:  # Our -h is the shorter of the two.
         short, long = (
             subprocess.run(["marian", command, "--dump-config=minimal", name, "1"], capture_output=True, text=True)
             for name in flag

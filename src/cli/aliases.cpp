@@ -109,7 +109,7 @@ transformer-heads: 4
 transformer-dropout: 0.25
 mini-batch: 128
 maxi-batch: 20
-learn-rate: 0.008
+learn-rate: 0.005
 lr-warmup: 200
 lr-decay-inv-sqrt: 800
 disp-freq: 100u
@@ -128,7 +128,7 @@ transformer-heads: 8
 transformer-dropout: 0.1
 mini-batch: 256
 maxi-batch: 100
-learn-rate: 0.003
+learn-rate: 0.002
 lr-warmup: 1000
 lr-decay-inv-sqrt: 4000
 disp-freq: 200u
@@ -147,7 +147,7 @@ transformer-heads: 8
 transformer-dropout: 0.1
 mini-batch: 1000
 maxi-batch: 100
-learn-rate: 0.0015
+learn-rate: 0.001
 lr-warmup: 2000
 lr-decay-inv-sqrt: 8000
 disp-freq: 500u
