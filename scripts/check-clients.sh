@@ -113,7 +113,8 @@ check options score -m theirs.bin -v vocab.yml vocab.yml -t test.en test.de
 for preset in --task=transformer-{base,big}{,-prenorm} --best-deep; do check preset "$preset"; done
 
 echo "== CTranslate2 converts our model"
-ct2-marian-converter --model_path transformer.npz --vocab_paths vocab.yml vocab.yml --output_dir converted
+marian-conv -f transformer.npz -t positioned.npz --export-as ctranslate2 2>convert.log
+ct2-marian-converter --model_path positioned.npz --vocab_paths vocab.yml vocab.yml --output_dir converted
 marian-decoder -m transformer.npz "${common[@]}" -b 1 -i test.en -o ours.de
 check ctranslate2 converted test.en ours.de
 echo "All clients work."

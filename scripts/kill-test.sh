@@ -15,7 +15,7 @@ run=("$VERSO" train -c small.yml -v vocab.spm vocab.spm --dim-vocabs 200 200 --s
 "${run[@]}" -m straight.npz --after 3u
 for ((kills = 0; kills < ${1:-200}; ++kills)); do
   code=0
-  timeout --signal KILL "0.$(printf %03d $((RANDOM % 200 + 1)))" "${run[@]}" || code=$?
+  timeout --foreground --signal KILL "0.$(printf %03d $((RANDOM % 200 + 1)))" "${run[@]}" || code=$?
   ((code == 137)) || { echo "A resume ended with $code" && exit 1; }
 done 2> >(grep -v Killed >&2)
 

@@ -50,3 +50,7 @@ diff <(echo "$before") <(checksums)
 printf 'der the 0.9\n' >lex.s2t
 "$VERSO" convert --shortlist lex.s2t 5 5 0 --dump lex.bin --vocabs vocab.yml vocab.yml 2>&1 | tail -n 1 | steady
 od -A n -t x8 -N 8 lex.bin
+
+"$VERSO" convert -f model.npz -t positioned.npz --export-as ctranslate2 2>&1 | steady
+python3 -c 'import struct, zipfile; print("%.6f" % struct.unpack_from("f", zipfile.ZipFile("positioned.npz").read("Wpos.npy")[-2047 * 128 :], 4))'
+refused "$VERSO" convert -f model.npz -t positioned.npz --export-as ctranslate2

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "cli/commands.h"
-#include "cli/path_values.h"
+#include "cli/options/path_values.h"
 #include "common/log.h"
 #include "common/text.h"
 

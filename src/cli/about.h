@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/config.h"
+#include "cli/options/config.h"
 
 // What the program says about itself.
 namespace verso::cli {

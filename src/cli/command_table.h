@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/option_table.h"
+#include "cli/options/option_table.h"
 
 // The one declaration of every command.
 namespace verso::cli {

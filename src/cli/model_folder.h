@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "cli/config.h"
+#include "cli/options/config.h"
 #include "training/checkpoint.h"
 
 // A model's folder as the unit that is created, moved and handed on.

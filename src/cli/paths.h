@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/config.h"
+#include "cli/options/config.h"
 
 namespace verso::cli {
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "cli/about.h"
-#include "cli/command_line.h"
+#include "cli/options/command_line.h"
 #include "cli/commands.h"
 #include "cli/help/help.h"
 #include "cli/listing.h"

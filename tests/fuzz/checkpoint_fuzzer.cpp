@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "cli/run_texts.h"
+#include "cli/commands/run_texts.h"
 #include "common/text.h"
 #include "data/growing_vocabulary.h"
 #include "fuzzing.h"

@@ -1,5 +1,5 @@
-#include "cli/command_line.h"
-#include "cli/config_file.h"
+#include "cli/options/command_line.h"
+#include "cli/options/config_file.h"
 #include "common/text.h"
 #include "fuzzing.h"
 

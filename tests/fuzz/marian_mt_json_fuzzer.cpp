@@ -1,6 +1,6 @@
 #include "cli/conversion/marian_mt.h"
 #include "cli/conversion/marian_mt_json.h"
-#include "cli/model_options.h"
+#include "cli/settings/model_options.h"
 #include "fuzzing.h"
 
 namespace verso::fuzz {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/config.h"
+#include "cli/options/config.h"
 #include "common/npz.h"
 
 // Between Verso's models and the folders of other toolkits. None of these overwrites a file.
@@ -16,5 +16,8 @@ void importOpusMt(const std::string& folder, const std::string& model);
 
 /// `decoding` has the model's vocabularies and the options of its search.
 void exportMarianMt(const NpzReader& model, Config decoding, const std::string& folder);
+
+/// A copy with the table of positions. Without one, CTranslate2's converter makes sinusoids that are not Marian's.
+void exportForCTranslate2(const NpzReader& model, Config decoding, const std::string& path);
 
 }  // namespace verso::cli

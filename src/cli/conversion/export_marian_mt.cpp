@@ -6,7 +6,7 @@
 #include "cli/conversion/importing.h"
 #include "cli/conversion/marian_mt.h"
 #include "cli/model_folder.h"
-#include "cli/model_options.h"
+#include "cli/settings/model_options.h"
 #include "common/error.h"
 #include "common/json.h"
 #include "common/log.h"

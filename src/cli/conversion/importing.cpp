@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "cli/model_folder.h"
-#include "cli/path_values.h"
-#include "cli/run_texts.h"
+#include "cli/options/path_values.h"
+#include "cli/commands/run_texts.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "data/sentencepiece_vocabulary.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "cli/config.h"
+#include "cli/options/config.h"
 #include "common/npz.h"
 
 // What the imports share.

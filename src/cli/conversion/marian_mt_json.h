@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/config.h"
+#include "cli/options/config.h"
 #include "common/json.h"
 
 // Reads the JSON files of a MarianMT folder.

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/help/option_text.h"
 #include "cli/listing.h"
-#include "cli/path_values.h"
+#include "cli/options/path_values.h"
 #include "common/error.h"
 #include "common/text.h"
 

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/listing.h"
 #include "cli/report/page.h"
-#include "cli/yaml.h"
+#include "cli/options/yaml.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/log.h"

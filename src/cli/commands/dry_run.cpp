@@ -1,0 +1,94 @@
+#include "cli/commands/dry_run.h"
+
+#include <set>
+
+#include "cli/listing.h"
+#include "common/text.h"
+#include "training/rehearsal.h"
+
+namespace verso::cli {
+namespace {
+
+void listModel(Listing& listing, const Config& config, Replicas& replicas, const TrainingData& data) {
+  const Parameters& parameters = replicas.first().parameters();
+  listing.add("Model", fmt::format("{}, {} parameters", config.text("type"), withCommas(parameters.count())));
+  std::set<std::string> listed;
+  for (size_t stream = 0; stream < data.vocabularies.size(); ++stream) {
+    const std::string& path = config.list("vocabs")[stream];
+    if (!listed.insert(path).second) continue;
+    listing.add("Vocabulary", fmt::format("{}, {} tokens{}", path, withCommas(data.vocabularies[stream]->size()),
+                                          fileExists(path) ? "" : ", to be built"));
+  }
+  listing.add("Hardware", fmt::format("{}{}, in {}", replicas.first().team->backend().describe(),
+                                      replicas.ranks() > 1 ? fmt::format(", {} ranks", replicas.ranks()) : "",
+                                      nameOf(parameters.workingType())));
+}
+
+void listMemory(Listing& listing, const Rehearsal& found) {
+  listing.add("Memory", fmt::format("{} for the weights and the optimizer, and {} for the largest batch",
+                                    megabytes(found.stateBytes), megabytes(found.passBytes)));
+  const bool fits = found.stateBytes + found.passBytes <= found.availableBytes;
+  listing.add("Memory", fmt::format("{} are free{}", megabytes(found.availableBytes),
+                                    fits ? "" : ", so large batches take several passes"));
+}
+
+void listData(Listing& listing, const Rehearsal& found, const TrainingBatches& batches) {
+  listing.add("Data",
+              fmt::format("{} sentences with {} target tokens{}", withCommas(found.sentences), withCommas(found.labels),
+                          found.isWholeEpoch ? "" : ", from the start of the stream"));
+  const Values dropped = batches.describe(found.skipped);
+  for (const std::string& line : dropped) listing.add("Dropped", line);
+  if (dropped.empty()) listing.add("Dropped", "nothing");
+  listing.add("Batches",
+              fmt::format("{}{}, of {} sentences and {} target tokens on average", withCommas(found.batches),
+                          found.isWholeEpoch ? " in an epoch" : "", withCommas(found.sentences / found.batches),
+                          withCommas(found.labels / found.batches)));
+  listing.add("Batches",
+              fmt::format("the largest has {} sentences and {} target tokens", withCommas(found.largest.size()),
+                          withCommas(std::ssize(found.largest.target().tokens))));
+}
+
+std::string validationText(const TrainingData& data, const ValidationSettings& validation) {
+  if (validation.metrics.empty()) return "none; valid-sets names the text for it";
+  Values names;
+  for (const Metric& metric : validation.metrics) names.push_back(metric.name);
+  return fmt::format("{} every {}{}", join(names, ", "), validation.period.text(),
+                     data.validation ? fmt::format(", on {} sentences", withCommas(data.validation->size())) : "");
+}
+
+std::string startText(const Config& config, const TrainingSettings& settings, const Progress& start) {
+  const std::string& model = settings.files.modelPath;
+  if (start.updates > 0) return fmt::format("resumes {} at update {}", model, withCommas(start.updates));
+  if (fileExists(model) && !config.flag("no-reload")) return "from " + model;
+  const std::string& pretrained = config.text("pretrained-model");
+  return fmt::format("from {}{}", pretrained.empty() ? "random weights" : pretrained,
+                     fileExists(model) ? ", replacing " + model : "");
+}
+
+std::string endText(const TrainingSettings& settings) {
+  Values ends;
+  for (const Amount& limit : settings.limits) {
+    if (limit.count > 0) ends.push_back("after " + limit.text());
+  }
+  if (!settings.validation.metrics.empty() && settings.validation.patience > 0)
+    ends.push_back(fmt::format("after {} validations without a gain", settings.validation.patience));
+  if (settings.waitsForInput) ends.emplace_back("with its input");
+  return ends.empty() ? "only on Ctrl-C; set after, or valid-sets and early-stopping" : join(ends, ", or ");
+}
+
+}  // namespace
+
+void dryRun(const Config& config, Replicas& replicas, TrainingData& data, const TrainingSettings& settings) {
+  const Rehearsal found = rehearse(replicas, data, settings);
+  if (!replicas.job().leads()) return;
+  Listing listing;
+  listModel(listing, config, replicas, data);
+  listMemory(listing, found);
+  listData(listing, found, *data.batches);
+  listing.add("Validation", validationText(data, settings.validation));
+  listing.add("Start", startText(config, settings, found.start));
+  listing.add("End", endText(settings));
+  printLines(listing.text() + "This was a dry run: nothing was written.\n");
+}
+
+}  // namespace verso::cli

@@ -1,0 +1,36 @@
+#include "cli/conversion/conversions.h"
+#include "cli/settings/model_options.h"
+#include "common/error.h"
+#include "common/log.h"
+#include "models/embedding.h"
+#include "training/checkpoint_format.h"
+
+namespace verso::cli {
+
+void exportForCTranslate2(const NpzReader& model, Config decoding, const std::string& path) {
+  constexpr int64_t kPositions = 2048;  // As many as the converter would make.
+  require<UsageError>(extensionOf(path) == ".npz", "CTranslate2's converter reads .npz, so {} should end with that", path);
+  require(!fileExists(path), "{} exists; remove it, or choose another name", path);
+  requireWritable(path);
+  require(model.contains(kArchitectureMember), "{} does not hold its architecture; is it a model?", model.path());
+  const Architecture architecture(decoding, &model, true);
+  for (const auto& [option, only] : {std::pair{"type", "transformer"},
+                                     {"transformer-decoder-autoreg", "self-attention"},
+                                     {"transformer-disable-position-embeddings", "false"},
+                                     {"right-left", "false"}}) {
+    require(decoding.text(option) == only, "{} has {}: {}, but CTranslate2 takes only {}", model.path(), option,
+            decoding.text(option), only);
+  }
+
+  const ModelSettings settings = architecture.settings();
+  std::vector<float> positions;
+  extendSinusoids(positions, settings.sinusoids, settings.width, kPositions);
+  NpzWriter copy = copyOf(model);
+  copy.addFloats("Wpos", {kPositions, settings.width}, [&] { return positions; });
+  const StagedFile file(path);
+  copy.write(file);
+  file.commit();
+  log::info("Wrote {} for ct2-marian-converter", path);
+}
+
+}  // namespace verso::cli

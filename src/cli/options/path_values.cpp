@@ -1,0 +1,98 @@
+#include "cli/options/path_values.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "common/text_files.h"
+
+namespace verso::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxVariables = 100;
+constexpr const char* kScript = "valid-script-path";
+
+/// How many of an option's values, from the first, can be paths. A shortlist's path is followed by numbers.
+size_t pathsAmong(const Option& option, const Values& values) {
+  if (option.name() == "shortlist") return std::min<size_t>(values.size(), 1);
+  return option.name() != kScript && (option.kind == Kind::Path || option.kind == Kind::PathOrColumn) ? values.size()
+                                                                                                      : 0;
+}
+
+bool namesFile(const Option& option, const std::string& value) {
+  if (value.empty() || LineReader::isStandardInput(value) || LineWriter::isStandardOutput(value)) return false;
+  return option.kind != Kind::PathOrColumn ||
+         (value != "none" && value.find_first_not_of("0123456789") != std::string::npos);
+}
+
+void changePaths(Config& config, const std::function<std::string(const std::string&, std::string_view)>& change) {
+  for (const Option* option : optionsOf(config.command())) {
+    const std::string name(option->name());
+    if (!config.isSet(name)) continue;
+    Values values = config.list(name);
+    for (size_t i = 0; i < pathsAmong(*option, values); ++i) {
+      if (namesFile(*option, values[i])) values[i] = change(values[i], name);
+    }
+    config.set(name, values, config.origin(name));
+  }
+}
+
+/// A link keeps its own name, whose extension says what kind of file it is.
+std::string located(const fs::path& folder, const fs::path& path) {
+  std::error_code failure;
+  const fs::path parent = fs::weakly_canonical(folder / path.parent_path(), failure);
+  return failure ? folder / path : parent / path.filename();
+}
+
+/// Of a shell command only the first word is a path, and only if it names a file in the folder, which `bash` does not.
+std::string locatedCommand(const fs::path& folder, const std::string& command) {
+  const std::string program = command.substr(0, command.find_first_of(" \t"));
+  std::error_code missing;
+  if (!fs::is_regular_file(folder / program, missing)) return command;
+  return shellWord(located(folder, program)) + command.substr(program.size());
+}
+
+}  // namespace
+
+std::string withVariables(std::string text, const std::string& where) {
+  for (int count = 0; text.find("${") != std::string::npos; ++count) {
+    const size_t begin = text.find("${");
+    const size_t end = text.find('}', begin);
+    require<UsageError>(end != std::string::npos, "{} has a ${{ without its }}", where);
+    const std::string name = text.substr(begin + 2, end - begin - 2);
+    const char* value = std::getenv(name.c_str());
+    require<UsageError>(value != nullptr, "{} uses the environment variable {:.80}, which is not set", where, name);
+    require<UsageError>(count < kMaxVariables, "{} uses more than {} variables; does {:.80} refer to itself?", where,
+                        kMaxVariables, name);
+    text.replace(begin, end + 1 - begin, value);
+  }
+  return text;
+}
+
+void replaceVariables(Config& config) {
+  changePaths(config, [&](const std::string& path, std::string_view name) {
+    return withVariables(path, config.mention(name));
+  });
+}
+
+void startPathsFrom(Config& config, const std::string& configPath) {
+  const fs::path folder = fs::absolute(configPath).parent_path();
+  changePaths(config, [&](const std::string& path, std::string_view /*name*/) { return located(folder, path); });
+  if (config.find(kScript) != nullptr && config.isSet(kScript))
+    config.set(kScript, {locatedCommand(folder, config.text(kScript))}, config.origin(kScript));
+}
+
+std::string shellWord(const std::string& text) {
+  const bool plain = !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char c) {
+    return std::isalnum(c) != 0 || c >= 0x80 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
+  });
+  return plain ? text : fmt::format("'{}'", replaceAll(text, "'", "'\\''"));
+}
+
+}  // namespace verso::cli
