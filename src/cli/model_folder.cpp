@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "cli/options/config_file.h"
 #include "cli/listing.h"
-#include "cli/settings/model_options.h"
+#include "cli/options/config_file.h"
 #include "cli/options/path_values.h"
+#include "cli/settings/model_options.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"

@@ -5,10 +5,10 @@
 #include <filesystem>
 
 #include "cli/about.h"
-#include "cli/options/command_line.h"
 #include "cli/commands.h"
 #include "cli/help/help.h"
 #include "cli/listing.h"
+#include "cli/options/command_line.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/out_of_memory.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "cli/commands.h"
-#include "cli/paths.h"
 #include "cli/options/yaml.h"
+#include "cli/paths.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/npz.h"

@@ -51,7 +51,7 @@ void exportModel(const Config& config) {
   decoding.set("models", {model.path()}, "");
   decoding.set("vocabs", config.list("vocabs"), config.origin("vocabs"));
   if (config.text("export-as") == "ctranslate2") return exportForCTranslate2(model, decoding, config.text("to"));
- adoptDecoderConfig(decoding, "models");
+  adoptDecoderConfig(decoding, "models");
   exportMarianMt(model, decoding, config.text("to"));
 }
 

@@ -2,9 +2,9 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "cli/settings/data_options.h"
 #include "cli/inference/inference.h"
 #include "cli/model_folder.h"
+#include "cli/settings/data_options.h"
 #include "cli/settings/search_options.h"
 #include "common/error.h"
 #include "common/log.h"

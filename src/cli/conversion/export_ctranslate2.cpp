@@ -1,4 +1,5 @@
 #include "cli/conversion/conversions.h"
+#include "cli/conversion/importing.h"
 #include "cli/settings/model_options.h"
 #include "common/error.h"
 #include "common/log.h"
@@ -9,7 +10,8 @@ namespace verso::cli {
 
 void exportForCTranslate2(const NpzReader& model, Config decoding, const std::string& path) {
   constexpr int64_t kPositions = 2048;  // As many as the converter would make.
-  require<UsageError>(extensionOf(path) == ".npz", "CTranslate2's converter reads .npz, so {} should end with that", path);
+  require<UsageError>(extensionOf(path) == ".npz", "CTranslate2's converter reads .npz, so {} should end with that",
+                      path);
   require(!fileExists(path), "{} exists; remove it, or choose another name", path);
   requireWritable(path);
   require(model.contains(kArchitectureMember), "{} does not hold its architecture; is it a model?", model.path());

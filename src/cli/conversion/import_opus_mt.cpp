@@ -1,6 +1,6 @@
-#include "cli/options/config_file.h"
 #include "cli/conversion/conversions.h"
 #include "cli/conversion/importing.h"
+#include "cli/options/config_file.h"
 #include "cli/settings/model_options.h"
 #include "common/error.h"
 #include "common/text_files.h"

@@ -3,9 +3,9 @@
 #include <deque>
 #include <filesystem>
 
+#include "cli/commands/run_texts.h"
 #include "cli/model_folder.h"
 #include "cli/options/path_values.h"
-#include "cli/commands/run_texts.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "data/sentencepiece_vocabulary.h"

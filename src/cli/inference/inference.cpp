@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <numeric>
 
-#include "cli/settings/data_options.h"
 #include "cli/inference/input_status.h"
-#include "cli/settings/model_options.h"
 #include "cli/paths.h"
+#include "cli/settings/data_options.h"
+#include "cli/settings/model_options.h"
 #include "common/error.h"
 #include "common/log.h"
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "cli/options/config.h"
 #include "cli/inference/line_stream.h"
+#include "cli/options/config.h"
 #include "data/corpus.h"
 
 namespace verso::cli {

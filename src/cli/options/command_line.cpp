@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "cli/model_folder.h"
 #include "cli/options/aliases.h"
 #include "cli/options/config_file.h"
-#include "cli/model_folder.h"
 #include "common/error.h"
 #include "common/files.h"
 

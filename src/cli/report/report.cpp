@@ -3,8 +3,8 @@
 
 #include "cli/commands.h"
 #include "cli/listing.h"
-#include "cli/report/page.h"
 #include "cli/options/yaml.h"
+#include "cli/report/page.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/log.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/paths.h"
 #include "cli/settings/objective_options.h"
 #include "cli/settings/optimizer_options.h"
-#include "cli/paths.h"
 #include "cli/settings/search_options.h"
 #include "common/error.h"
 #include "common/text.h"

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <filesystem>
 
+#include "cli/model_folder.h"
 #include "cli/settings/batch_fit.h"
 #include "cli/settings/data_options.h"
-#include "cli/model_folder.h"
 #include "common/error.h"
 #include "common/files.h"
 #include "common/log.h"
