@@ -9,7 +9,7 @@ train --after 10u -m other.npz --dim-emb 16 --enc-depth 1 --dec-depth 1 >/dev/nu
 head -n 6 test.en >six.en
 head -n 6 test.de >six.de
 cut -d ' ' -f 1-2 six.de >prefixes
-paste -d ' ' <(cut -d ' ' -f 2 train.de) <(cut -d ' ' -f 2 train.en) | sed 's/$/ 0.5/' >lex
+paste -d ' ' <(cut -d ' ' -f 2 train.de) <(cut -d ' ' -f 2 train.en) | sed 's/$/ 0.5/' >lex.txt
 
 # Words must be equal, and numbers close.
 both() {
@@ -26,7 +26,7 @@ both() {
 short=(-i six.en --max-length-factor 0.6 --n-best)
 both beam decode -m model.npz "${short[@]}" -b 3 --word-scores
 grep -c 'Running on GPU' log
-both ensemble decode -m model.npz other.npz --weights 1 0.3 "${short[@]}" -b 2 --shortlist lex 8 3
+both ensemble decode -m model.npz other.npz --weights 1 0.3 "${short[@]}" -b 2 --shortlist lex.txt 8 3
 both sampling decode -m model.npz "${short[@]}" -b 1 --output-sampling nucleus 0.8
 both prefixes decode -m model.npz "${short[@]}" -i prefixes -b 2 --force-decode --skip-cost
 both scores score -m model.npz -t six.en six.de --word-scores

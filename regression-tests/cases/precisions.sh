@@ -7,8 +7,8 @@ source "$(dirname "$0")/../common.sh"
 for options in "--type transformer" "--transformer-decoder-autoreg rnn --dec-cell ssru" "--type s2s --dim-rnn 40"; do
   read -r -a family <<<"$options"
   train --no-reload --after 20u "${family[@]}" >/dev/null
-  for type in float32 int8; do score -t dev.en dev.de -n --precision "$type" | awk '{ print NR, $1 }' >"$type"; done
-  echo "$options: $(agree float32 int8 0.03), $(compare float32 int8)"
+  for type in float32 int8; do score -t dev.en dev.de -n --precision "$type" | awk '{ print NR, $1 }' >"$type.scores"; done
+  echo "$options: $(agree float32.scores int8.scores 0.03), $(compare float32.scores int8.scores)"
   decode -i dev.en --precision int8 -b 2 | wc -l
 done
 refused_run --precision int8

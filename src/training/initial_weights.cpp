@@ -38,7 +38,7 @@ class PretrainedModel {
     }
     require(!used_.empty(),
             "{} has none of this model's tensors, such as {}; give the options that it was trained with", file_.path(),
-            new_.front());
+            parts.begin()->first);
   }
 
   bool has(const std::string& name) const { return file_.contains(name); }

@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(kThreads) queryGradientKernel(kernel::Attentio
 }
 
 template <class T>
-__global__ void __launch_bounds__(kThreads) keyGradientKernel(kernel::AttentionBackward task, TeamLayout layout) {
+__global__ void __launch_bounds__(kThreads, 1) keyGradientKernel(kernel::AttentionBackward task, TeamLayout layout) {
   const kernel::Attention& forward = task.forward;
   if (layout.group() >= layout.groups) return;
   const Group group(forward, layout.group());
