@@ -29,7 +29,7 @@ cpu-threads: 1
 YAML
 
 # Trains that model, and prints its log.
-train() { "$VERSO" train -c small.yml "$@" 2>&1 >/dev/null; }
+train() { { "$VERSO" train -c small.yml "$@" >/dev/null; } 2>&1; }
 
 decode() { "$VERSO" decode -m model.npz -v vocab.yml vocab.yml --cpu-threads 1 --quiet "$@"; }
 score() { "$VERSO" score -m model.npz -v vocab.yml vocab.yml --cpu-threads 1 --quiet "$@"; }

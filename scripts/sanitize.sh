@@ -12,7 +12,8 @@ case $kind in
     flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
     targets=(verso verso-unit-tests verso-op-tests)
     # A sanitizer reserves more addresses than a memory cap allows, and cannot look for leaks under a tracer.
-    tests=(-E '^standin' -LE 'memory-cap|traced|standin')
+    # Instrumented kernels are not vectorised, so a case that trains to the end would take many minutes.
+    tests=(-E '^standin' -LE 'memory-cap|traced|standin|long')
     ;;
   thread)
     flags="-fsanitize=thread"

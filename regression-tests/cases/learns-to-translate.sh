@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # From raw text, with a new SentencePiece vocabulary and the default precision, to right translations.
-# tags: train decode validation
+# tags: train decode validation long
 # shellcheck source=../common.sh
 source "$(dirname "$0")/../common.sh"
 
