@@ -86,6 +86,7 @@ int decode(Config& config, const std::vector<std::string>& words) {
   const bool logsTranslations = !config.flag("quiet-translation");
   const auto translate = [&](Station& station, const Batch& batch) {
     std::vector<EnsembleMember> members;
+    members.reserve(weights.size());
     for (size_t i = 0; i < weights.size(); ++i) members.push_back({station.models[i], weights[i]});
     std::vector<Answer> answers;
     for (const std::vector<Translation>& beam : search.with(members).translate(station.graph, batch)) {
