@@ -91,7 +91,8 @@ void BlockMaker::requireSomeKept(const Block& block) const {
   const DataPosition& end = block.end;
   const int64_t skipped =
       std::accumulate(end.skipped.counts.begin(), end.skipped.counts.end(), -end.skipped[Skip::WarmUp]);
-  if (skipped < end.blockStart || !(block.endsEpoch || (isStream_ && skipped >= kHopelessLines))) return;
+  const bool hasSeenEnough = block.endsEpoch || (isStream_ && skipped >= kHopelessLines);
+  if (skipped < end.blockStart || !hasSeenEnough) return;
 
   const std::string& path = settings_.text.source.paths.front();
   require(skipped > 0, "{} is empty", path);

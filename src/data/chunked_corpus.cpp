@@ -72,6 +72,7 @@ ChunkedCorpus::ChunkedCorpus(const std::vector<std::string>& paths, CorpusStorag
 /// A cache that is stale or damaged is no error, since it can be made again.
 bool ChunkedCorpus::openCache() {
   file_ = Descriptor(open(storage_.cachePath.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file_.isOpen()) return false;
   Footer footer;
   const int64_t end = lseek(file_.number(), 0, SEEK_END) - static_cast<int64_t>(sizeof footer);
   if (end < 0 || pread(file_.number(), &footer, sizeof footer, end) != sizeof footer) return false;

@@ -92,7 +92,7 @@ class Graph {
   /// Adds a kernel. `describe` takes a Binder and returns a struct from kernels.h. It is called now, to learn which
   /// expressions it uses, and again when the graph runs, so it must capture by value.
   template <class Describe>
-  void emit(Describe describe) {
+  void emit(const Describe& describe) {
     if (trace_) trace_->steps.emplace_back();
     [[maybe_unused]] const auto task = describe(Binder(*this, false));
     if (trace_) {

@@ -18,7 +18,11 @@ Letters::Letters(Parameters& parameters, const ModelSettings& settings, const st
   };
   for (size_t next = 0; next < letters.size();) {
     const size_t start = next;
-    const auto take = [&](char letter) { return next < letters.size() && letters[next] == letter && ++next > 0; };
+    const auto take = [&](char letter) {
+      const bool isNext = next < letters.size() && letters[next] == letter;
+      if (isNext) ++next;
+      return isNext;
+    };
     Stage& stage = stages_.emplace_back();
     stage.drops = take('d');
     stage.adds = place == Place::After && take('a');

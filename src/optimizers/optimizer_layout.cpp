@@ -155,6 +155,7 @@ void Optimizer::allocateState(Segment& segment) const {
 
 std::vector<const Optimizer::Segment*> Optimizer::allSegments() const {
   std::vector<const Segment*> all;
+  all.reserve(segments_.size());
   for (const Segment& segment : segments_) all.push_back(&segment);
   for (const Table& table : tables_) {
     for (const Segment& segment : table.segments) all.push_back(&segment);

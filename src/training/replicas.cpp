@@ -56,7 +56,7 @@ std::pair<int64_t, int64_t> shareOfBatch(const Batch& batch, int rank, int ranks
     return tokens;
   };
   // A sentence goes to the rank in whose part of the tokens its middle lies.
-  const int64_t total = tokensBefore(batch.size());
+  const int64_t total = std::max<int64_t>(tokensBefore(batch.size()), 1);
   const auto rankOf = [&](int64_t sentence) {
     return (tokensBefore(sentence) + tokensBefore(sentence + 1)) * ranks / (2 * total);
   };

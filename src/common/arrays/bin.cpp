@@ -37,6 +37,7 @@ int64_t paddingAfter(int64_t bytes) {
 uint64_t typeCodeOf(const ArrayHeader& header) {
   const auto* found =
       std::find_if(std::begin(kClasses), std::end(kClasses), [&](const auto& one) { return one.first == header.kind; });
+  if (found == std::end(kClasses)) throw Error("a .bin file cannot hold an array of type {}", header.type());
   return found->second + header.elementBytes;
 }
 

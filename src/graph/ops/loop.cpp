@@ -71,7 +71,7 @@ class Body {
  public:
   /// As Graph::emit, with a StepBinder.
   template <class Describe>
-  void emit(Describe describe) {
+  void emit(const Describe& describe) {
     kernels_.emplace_back([describe](Graph& graph, const Step& step) {
       graph.emit([describe, step](auto at) { return describe(StepBinder(at, step)); });
     });

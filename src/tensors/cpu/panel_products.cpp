@@ -109,7 +109,7 @@ class PanelProduct {
       if constexpr (Step::kLevels > 0) {
         quantise(row);
       } else {
-        std::memcpy(rows_.row<int32_t>(row), task.a.rowRange(row, 1).data, task.a.cols * sizeOf(task.a.type));
+        std::memcpy(rows_.row<int32_t>(row), task.a.row<Bfloat16>(row), task.a.cols * sizeof(Bfloat16));
       }
     }
   }
