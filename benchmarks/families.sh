@@ -65,7 +65,7 @@ for name in "${chosen[@]}"; do
   read -r -d '' -a family <<<"${options[$name]}" || true
   "$verso" train --model model.npz --no-reload --overwrite --train-sets "${streams[@]}" \
     --vocabs "${streams[@]/*/vocab.txt}" "${family[@]}" --max-length 100 --mini-batch 64 --maxi-batch 100 \
-    --label-smoothing 0.1 --seed 1 --disp-freq 1u --after "$((4 + ${UPDATES:-12}))u" "$@" 2>train.log ||
+    --label-smoothing 0.1 --seed 1 --disp-freq 1u --after "$((4 + ${UPDATES:-12}))u" "$@" >/dev/null 2>train.log ||
     { tail -n 1 train.log >&2 && exit 1; }
   # Each progress line gives the tokens of its update, and their rate.
   sed -n -E 's/,//g; s/.* Up\. ([0-9]+) .* @ ([0-9]+) .* ([0-9.]+) words\/s.*/\1 \2 \3/p' train.log |

@@ -14,8 +14,8 @@ median() { sort -n | awk '{ values[NR] = $1 } END { print (values[int((NR + 1) /
 
 # The first span is left out, since it has the start-up costs.
 speed() {
-  mpirun --allow-run-as-root -n "$1" "$verso" train -c "$config" -m "$folder/model.npz" --no-reload --cpu-threads 1 \
-    --mini-batch $((sentences * $1)) --mini-batch-words $((words * $1)) --after 48u --disp-freq 8u "${@:2}" 2>&1 |
+  mpirun --allow-run-as-root --bind-to core -n "$1" "$verso" train -c "$config" -m "$folder/model.npz" --no-reload --cpu-threads 1 \
+    --mini-batch $((sentences * $1)) --mini-batch-words $((words * $1)) --after 20u --disp-freq 4u "${@:2}" 2>&1 |
     sed -n -E 's/.* ([0-9.]+) words\/s.*/\1/p' | tail -n +2 | median
 }
 

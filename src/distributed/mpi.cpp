@@ -1,5 +1,6 @@
 // All that Verso asks of MPI. Transfers are non-blocking, so that a long wait need not spin inside the library.
 
+#include <malloc.h>
 #include <mpi.h>
 
 #include <atomic>
@@ -16,8 +17,8 @@
 namespace verso {
 namespace {
 
-/// MPI counts in ints.
-constexpr int64_t kMostBytesAtOnce = 1 << 30;
+/// Open MPI allocates twice a sum's size for each. In pieces of this size, that comes from memory that malloc has kept.
+constexpr int64_t kMostBytesAtOnce = 8 << 20;
 
 void check(int status) {
   if (status == MPI_SUCCESS) return;
@@ -113,7 +114,11 @@ class Channel final : public Peers {
 
 class HostCollectives final : public Collectives {
  public:
-  explicit HostCollectives(std::atomic<bool>& transferring) : transferring_(transferring) {}
+  explicit HostCollectives(std::atomic<bool>& transferring) : transferring_(transferring) {
+    // Fresh pages for those buffers in every update cost more than the transfer itself.
+    mallopt(M_MMAP_THRESHOLD, 4 * kMostBytesAtOnce);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+  }
 
   void start(std::span<const Transfer> group) override {
     for (const Transfer& transfer : group) {
