@@ -124,7 +124,6 @@ class Benchmark:
     def config(self, workload: Workload) -> Path:
         *sides, vocabulary = map(str, self.corpora[workload.corpus])
         path = self.folder / "config.yml"
-        # JSON is YAML, but for the way that Python writes small numbers; 0.0001 is spelt out.
         path.write_text(json.dumps(RECIPE | workload.options | {"train-sets": sides, "vocabs": [vocabulary] * 2}))
         return path
 
@@ -183,7 +182,7 @@ class Benchmark:
         yield "| Model | Type | Beam | Batch | Seconds | CTranslate2 | Ratio | BLEU | CTranslate2 |\n|" + "---|" * 9
         sources, references = map(read_lines, self.options.test)
         base = self.endless_base_model()
-        for name, precision, beam, batch in product(("trained", "base"), ("float32", "int8"), (1, 4), (32, 1)):
+        for name, precision, beam, batch in product(self.options.models, ("float32", "int8"), (1, 4), (32, 1)):
             if name == "trained":
                 lines = sources[:100] if batch == 1 else sources
                 model, vocabulary, factor = self.options.model, self.corpora["captions"][2], 3
@@ -229,6 +228,7 @@ def main() -> None:
     parser.add_argument("--test", type=existing, nargs=2, required=True, help="sources and references for it")
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--models", nargs="+", choices=["trained", "base"], default=["trained", "base"])
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

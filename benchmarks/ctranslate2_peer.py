@@ -59,7 +59,8 @@ def main() -> None:
         pending += translator.translate_batch(
             batch,
             beam_size=options.beam,
-            max_decoding_length=int(options.length_factor * (len(batch[0]) + 1)),
+            # Verso limits each sentence by its own length, so the mean gives both the same number of tokens.
+            max_decoding_length=int(options.length_factor * (sum(map(len, batch)) / len(batch) + 1)),
             disable_unk=True,
             asynchronous=True,
         )

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Trains the Transformer of a Verso config in PyTorch, and prints the target tokens per second.
 
-This is the peer that Verso's speed is held against, so it gets what PyTorch offers: bfloat16 autocast, fused attention
-and Adam, batches sorted by length and already on the device, and no output layer on padding. It covers post-norm and
-pre-norm models with tied embeddings and ReLU or GELU. It needs torch and PyYAML, and sentencepiece for a
+This is the peer that Verso's speed is held against, so it gets what PyTorch offers: bfloat16 autocast, its quicker
+attention, fused Adam, batches sorted by length and already on the device, and no output layer on padding. It covers
+post-norm and pre-norm models with tied embeddings and ReLU or GELU. It needs torch and PyYAML, and sentencepiece for a
 .spm vocabulary.
 """
 
@@ -24,6 +24,7 @@ from torch.nn import functional
 
 END = 0
 UNKNOWN = 1
+LONGEST_FOR_PLAIN_ATTENTION = 256  # Up to here, the fused kernel is the slower one on a CPU.
 Config = dict[str, Any]
 Sentence = list[int]
 
@@ -73,7 +74,12 @@ class Layer(nn.Module):
     def attend(self, parts: tuple[Tensor, ...], visible: Tensor | None) -> Tensor:
         """Without a mask, attention is causal."""
         query, key, value = (part.view(*part.shape[:2], self.heads, -1).transpose(1, 2) for part in parts)
-        heads = functional.scaled_dot_product_attention(query, key, value, visible, is_causal=visible is None)
+        if query.is_cuda or key.shape[2] > LONGEST_FOR_PLAIN_ATTENTION:
+            heads = functional.scaled_dot_product_attention(query, key, value, visible, is_causal=visible is None)
+        else:
+            allowed = torch.ones(key.shape[2], key.shape[2], dtype=torch.bool).tril() if visible is None else visible
+            scores = torch.where(allowed, (query / math.sqrt(query.shape[3])) @ key.mT, -math.inf)
+            heads = torch.softmax(scores, 3) @ value
         return heads.transpose(1, 2).flatten(2)
 
     def forward(self, x: Tensor, source_visible: Tensor, memory: Tensor | None = None) -> Tensor:
