@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Verso is installed into a new prefix, and runs the commands of docs/first-model.md and docs/watching.md from there.
-# tags: install train decode
+# tags: install train decode long
 set -euo pipefail
 docs=$(dirname "$0")/../../docs
 
