@@ -33,7 +33,7 @@ def write_side(path: Path, pairs: int, seed: int) -> None:
 def train(title: str, command: list[str], folder: Path) -> None:
     started = time.monotonic()
     first_update = None
-    process = subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     assert process.stderr is not None
     line = ""
     for line in process.stderr:

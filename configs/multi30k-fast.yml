@@ -30,7 +30,7 @@ optimizer-params: [0.9, 0.98, 1.0e-9]
 weight-decay: 0.1
 learn-rate: 0.008
 lr-warmup: 100
-lr-decay-linear: [600Kt, 2800Kt]  # The run ends there, after about five and a half epochs.
+lr-decay-linear: [500Kt, 2300Kt]  # The run ends there, after about four and a half epochs.
 norm-gradient: exact
 normalize-gradient: true
 clip-norm: 1

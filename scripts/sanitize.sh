@@ -18,6 +18,7 @@ case $kind in
   thread)
     flags="-fsanitize=thread"
     targets=(verso)
+    # OpenMP is not instrumented, so these cases run their kernels on one thread.
     tests=(-L threads)
     ;;
   *)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # A run that is stopped and resumed ends with the same bytes as one that is not.
-# tags: train checkpoints threads
+# tags: train checkpoints
 # shellcheck source=../common.sh
 source "$(dirname "$0")/../common.sh"
 
