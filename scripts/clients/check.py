@@ -76,7 +76,10 @@ def preset(flag: str) -> None:
 
 def ctranslate2(folder: str, source: str, ours: str) -> None:
     translator = importlib.import_module("ctranslate2").Translator(folder, intra_threads=1)
-    results = translator.translate_batch([line.split() for line in lines(source)], beam_size=1, disable_unk=True)
+    results = []
+    for words in map(str.split, lines(source)):
+        limit = 3 * (len(words) + 1)  # Marian's max-length-factor.
+        results += translator.translate_batch([words], beam_size=1, disable_unk=True, max_decoding_length=limit)
     theirs = [" ".join(result.hypotheses[0]) for result in results]
     assert theirs == lines(ours), [pair for pair in zip(theirs, lines(ours), strict=True) if pair[0] != pair[1]]
     print(f"{len(theirs)} equal translations, such as: {theirs[0]}")
