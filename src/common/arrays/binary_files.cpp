@@ -38,44 +38,31 @@ void InputFile::read(int64_t offset, void* data, int64_t bytes) const {
 }
 
 OutputFile::OutputFile(const StagedFile& file)
-    : path_(file.path()),
-      descriptor_(open(file.temporaryPath().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
-  requireWritten(descriptor_ >= 0);
-}
-
-OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+    : path_(file.path()), file_(open(file.temporaryPath().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  requireWritten(file_.isOpen());
 }
 
 void OutputFile::append(const void* data, int64_t bytes) {
   // A model has hundreds of small arrays, and a network file system is slow to take them one by one.
   constexpr int64_t kGatheredBytes = 1 << 20;
+  const std::string_view more(static_cast<const char*>(data), bytes);
   if (std::ssize(gathered_) + bytes > kGatheredBytes) flush();
   if (bytes > kGatheredBytes) {
-    writeAll(data, bytes);
-  } else if (bytes > 0) {
-    gathered_.append(static_cast<const char*>(data), bytes);
+    requireWritten(file_.writeAll(more));
+  } else {
+    gathered_ += more;
   }
   size_ += bytes;
 }
 
 void OutputFile::flush() {
-  writeAll(gathered_.data(), std::ssize(gathered_));
+  requireWritten(file_.writeAll(gathered_));
   gathered_.clear();
-}
-
-void OutputFile::writeAll(const void* data, int64_t bytes) const {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t count = write(descriptor_, static_cast<const char*>(data) + done, bytes - done);
-    if (count < 0 && errno == EINTR) continue;
-    requireWritten(count > 0);
-    done += count;
-  }
 }
 
 void OutputFile::close() {
   flush();
-  requireWritten(::close(std::exchange(descriptor_, -1)) == 0);
+  requireWritten(file_.close());
 }
 
 void OutputFile::requireWritten(bool succeeded) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/descriptor.h"
 #include "common/files.h"
 
 namespace verso {
@@ -42,7 +43,6 @@ class OutputFile {
   explicit OutputFile(const StagedFile& file);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
@@ -54,12 +54,11 @@ class OutputFile {
 
  private:
   void flush();
-  void writeAll(const void* data, int64_t bytes) const;
   void requireWritten(bool succeeded) const;
 
   std::string path_;
   std::string gathered_;
-  int descriptor_;
+  Descriptor file_;
   int64_t size_ = 0;
 };
 
