@@ -40,6 +40,7 @@ Tensor Graph::Binder::operator()(const ParameterGradient& gradient) const {
 
 void Graph::reset(Mode mode) {
   mode_ = mode;
+  int8Gradients_ = false;
   places_ = 0;
   storages_.clear();
   lifetimes_.clear();

@@ -67,6 +67,10 @@ class Graph {
   /// needs, `run` repeats parts of the forward pass. The results are the same to the bit.
   void recomputeToSaveMemory() { trace_.emplace(); }
 
+  /// Lets the products of the backward pass round their factors to 8 bits, until the next `reset`.
+  void allowInt8Gradients() { int8Gradients_ = true; }
+  bool allowsInt8Gradients() const { return int8Gradients_; }
+
   Backend& backend() const { return backend_; }
   Type workingType() const { return workingType_; }
   bool training() const { return mode_ == Mode::Training; }
@@ -162,6 +166,7 @@ class Graph {
   Backend& backend_;
   Type workingType_;
   Mode mode_ = Mode::Inference;
+  bool int8Gradients_ = false;
   uint32_t places_ = 0;
   std::vector<Storage> storages_;    ///< By the id of an expression,
   std::vector<Lifetime> lifetimes_;  ///< as is this.

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "models/embedding.h"
+#include "tensors/functional/random.h"
+
 namespace verso {
 namespace {
 
@@ -61,11 +64,15 @@ std::vector<TokenWeight> Objective::tokenWeights(const Batch& slice) const {
 void Objective::addPass(Graph& graph, const Model& model, const Batch& slice, uint64_t dropoutKey, const Tensor& loss,
                         const Tensor& lossScale) const {
   if (settings_.gradientCheckpointing) graph.recomputeToSaveMemory();
+  if (settings_.int8Gradients) graph.allowInt8Gradients();
   const OutputLayer output = model.outputLayer();
   const Prediction prediction = model.predict(graph, slice, dropoutKey);
+  const uint64_t drawKey = random::key(dropoutKey, random::Purpose::SoftmaxDraws);
+  const Expr drawKeys =
+      settings_.sampledSoftmax ? graph.indices(InputTokens::shiftedTarget(slice, drawKey).keys) : Expr{};
   ops::addSum(graph, loss,
               ops::crossEntropy(graph, prediction.states, output.weights, output.bias, slice.target().tokens,
-                                settings_.labelSmoothing, lossScale, tokenWeights(slice)));
+                                settings_.labelSmoothing, lossScale, tokenWeights(slice), drawKeys));
   if (linkFactor_ != 0) {
     ops::addSum(graph, loss,
                 ops::alignmentLoss(graph, prediction.alignment, packedLinks(slice), linkFactor_, lossScale));

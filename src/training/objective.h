@@ -18,6 +18,9 @@ struct ObjectiveSettings {
   /// Word weights below 1 mark errors. A sentence with any only pushes those down.
   bool unlikelihood = false;
   bool gradientCheckpointing = false;
+  /// Approximations of the gradient, which back ends take up where they pay. The loss itself stays as it is.
+  bool sampledSoftmax = false;
+  bool int8Gradients = false;
 };
 
 /// The loss of one update. Its gradient does not depend on how the batch is divided among passes and devices.

@@ -6,6 +6,17 @@
 #include "common/error.h"
 
 namespace verso::cli {
+namespace {
+
+bool approximates(const Config& config, const char* part) {
+  const Values& parts = config.list("approximate");
+  require<UsageError>(parts.size() < 2 || std::count(parts.begin(), parts.end(), "none") == 0,
+                      "{} lists none beside other values; keep one or the other", config.mention("approximate"));
+  if (!parts.empty()) return std::count(parts.begin(), parts.end(), part) > 0;
+  return config.list("precision").empty() || config.list("precision")[0] != "float32";
+}
+
+}  // namespace
 
 ObjectiveSettings objectiveSettings(const Config& config) {
   const auto hasField = [&](const char* type) {
@@ -29,7 +40,9 @@ ObjectiveSettings objectiveSettings(const Config& config) {
       .combination = config.choice<Combination>(
           "multi-loss-type", {{"sum", Combination::Sum}, {"scaled", Combination::Scaled}, {"mean", Combination::Mean}}),
       .unlikelihood = config.flag("unlikelihood-loss"),
-      .gradientCheckpointing = config.flag("gradient-checkpointing")};
+      .gradientCheckpointing = config.flag("gradient-checkpointing"),
+      .sampledSoftmax = approximates(config, "softmax"),
+      .int8Gradients = approximates(config, "int8")};
 }
 
 InitialWeights initialWeights(const Config& config) {

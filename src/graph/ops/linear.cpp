@@ -1,10 +1,7 @@
 #include "common/error.h"
-#include "graph/ops.h"
+#include "graph/ops/linear_products.h"
 
 namespace verso::ops {
-
-using kernel::Product;
-using kernel::ProductForm;
 
 Expr linear(Graph& graph, const Expr& x, const Parameter& weights, const Parameter& bias, Activation activation,
             const Dropout& dropout) {
@@ -18,15 +15,8 @@ Expr linear(Graph& graph, const Expr& x, const Parameter& weights, const Paramet
   const Activation remaining = relu ? Activation::None : activation;
   const Expr sums = graph.allocate(x.rows, outputs);
   const Expr y = remaining != Activation::None && graph.training() ? graph.allocate(x.rows, outputs) : sums;
-  graph.emit([=, w = weights.working, packed = weights.packed](auto at) {
-    return Product{.out = at(sums),
-                   .a = at(x),
-                   .b = w,
-                   .bias = bias.values,
-                   .relu = relu,
-                   .workingBias = bias.working,
-                   .packed = packed};
-  });
+  const LinearProducts products(graph, weights, bias);
+  graph.emit([=](auto at) { return products.forward(at(sums), at(x), relu); });
   if (remaining != Activation::None || dropout.rate > 0) {
     graph.emit([=](auto at) { return kernel::Activate{remaining, at(y), at(sums), at(dropout)}; });
   }
@@ -40,14 +30,10 @@ Expr linear(Graph& graph, const Expr& x, const Parameter& weights, const Paramet
       graph.emit([=](auto at) { return kernel::SumRows{at(bias.gradient), at(dy)}; });
     }
     if (weights.gradient) {
-      graph.emit([=](auto at) {
-        return Product{ProductForm::WeightGradient, at(weights.gradient), at(dy), at(x), true};
-      });
+      graph.emit([=](auto at) { return products.weightGradient(at(weights.gradient), at(dy), at(x)); });
     }
     const GradientSlot dx = graph.gradientOf(x);
-    graph.emit([=](auto at) {
-      return Product{ProductForm::InputGradient, at(dx.expr), at(dy), weights.working, dx.accumulate};
-    });
+    graph.emit([=](auto at) { return products.inputGradient(at(dx), at(dy)); });
   });
   return y;
 }

@@ -5,13 +5,12 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "graph/ops/linear_products.h"
 #include "graph/recurrent_ops.h"
 #include "graph/row_ops.h"
 
 namespace verso::ops {
 
-using kernel::Product;
-using kernel::ProductForm;
 using Value = Loop::Value;
 
 struct Loop::Carry {
@@ -231,22 +230,17 @@ Value Loop::linear(const Value& x, const Parameter& weights, const Parameter& bi
   require(x.expr.cols == weights.working.cols, "linear: the input is {} wide, expected {}", x.expr.cols,
           weights.working.cols);
   Value y = allocate(weights.working.rows, graph_.workingType());
-  program_->emit([=, w = weights.working, packed = weights.packed](const StepBinder& at) {
-    return Product{
-        .out = at(y), .a = at(x), .b = w, .bias = bias.values, .workingBias = bias.working, .packed = packed};
-  });
+  const LinearProducts products(graph_, weights, bias);
+  program_->emit([=](const StepBinder& at) { return products.forward(at(y), at(x)); });
 
   program_->rules.emplace_back([=, &graph = graph_](Reversal& body) {
     const Expr dy = body.incoming(y.expr);
-    body.emit([=, dx = body.gradientOf(x), w = weights.working](const StepBinder& at) {
-      const kernel::Gradient target = at(dx);
-      return Product{ProductForm::InputGradient, target.tensor, at(dy), w, target.accumulate};
-    });
+    body.emit([=, dx = body.gradientOf(x)](const StepBinder& at) { return products.inputGradient(at(dx), at(dy)); });
     body.afterwards([=, &graph, &body] {
       if (bias.gradient) graph.emit([=](auto at) { return kernel::SumRows{at(bias.gradient), at(dy)}; });
       if (!weights.gradient) return;
       graph.emit([=, input = body.assembled(x)](auto at) {
-        return Product{ProductForm::WeightGradient, at(weights.gradient), at(dy), at(input), true};
+        return products.weightGradient(at(weights.gradient), at(dy), at(input));
       });
     });
   });

@@ -61,9 +61,8 @@ class CpuBackend final : public Backend {
   }
 
   Tensor pack(void* memory, Type type, const Tensor& weights, WeightOrder order) override {
-    const bool byOutputs = order == WeightOrder::ByOutputs;
-    const Tensor panels =
-        panelsAt(memory, type, byOutputs ? weights.rows : weights.cols, byOutputs ? weights.cols : weights.rows);
+    const auto [outputs, inputs] = outputsAndInputs(weights, order);
+    const Tensor panels = panelsAt(memory, type, outputs, inputs);
     workers_.forEach(divideUp(panels.rows, kPanelOutputs), [&](int64_t panel, int /*worker*/) {
       const int64_t first = panel * kPanelOutputs;
       const int64_t count = std::min(kPanelOutputs, panels.rows - first);
@@ -72,8 +71,8 @@ class CpuBackend final : public Backend {
     return panels;
   }
 
-  int64_t outputLossScratchBytes(int64_t tokens, int64_t vocabulary, int64_t /*width*/, Type type) const override {
-    return cpu::outputLossScratchBytes(tokens, vocabulary, type);
+  int64_t outputLossScratchBytes(int64_t tokens, int64_t vocabulary, int64_t width, Type type) const override {
+    return cpu::outputLossScratchBytes(tokens, vocabulary, width, type);
   }
 
   void run(const kernel::Zero& task) override {

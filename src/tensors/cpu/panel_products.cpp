@@ -60,15 +60,7 @@ struct ByteStep {
 
 #if HWY_TARGET == HWY_AVX3
 // Highway's AVX-512 target does not include these extensions, so they are written as assembly.
-struct PairStep {
-  using Word = int32_t;
-  static constexpr int kLevels = 0;
-
-  static HWY_INLINE Words add(Words sums, Words a, Words b) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
-    return sums;
-  }
-
+struct NativeRounding {
   static HWY_INLINE void store(Bfloat16* out, Vector values) {
     __m256i rounded;
     asm("vcvtneps2bf16 %1, %0" : "=v"(rounded) : "v"(values.raw));
@@ -76,7 +68,17 @@ struct PairStep {
   }
 };
 
-struct QuadStep {
+struct PairStep : NativeRounding {
+  using Word = int32_t;
+  static constexpr int kLevels = 0;
+
+  static HWY_INLINE Words add(Words sums, Words a, Words b) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+    return sums;
+  }
+};
+
+struct QuadStep : NativeRounding {
   using Word = int32_t;
   static constexpr int kLevels = 255;
 
@@ -86,6 +88,19 @@ struct QuadStep {
   }
 };
 #endif
+
+/// NaN if there is one, since magnitudes are compared by their bits.
+HWY_INLINE float largestMagnitude(const Bfloat16* values, int64_t count) {
+  constexpr hn::ScalableTag<int16_t> kBits;
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(kBits));
+  const auto* bits = reinterpret_cast<const int16_t*>(values);
+  auto peaks = hn::Zero(kBits);
+  for (int64_t i = 0; count >= kStep && i < count; i += kStep)
+    peaks = hn::Max(peaks, hn::And(hn::LoadU(kBits, bits + std::min(i, count - kStep)), hn::Set(kBits, 0x7FFF)));
+  int32_t peak = hn::GetLane(hn::MaxOfLanes(kBits, peaks));
+  for (int64_t i = 0; count < kStep && i < count; ++i) peak = std::max(peak, bits[i] & 0x7FFF);
+  return std::bit_cast<float>(peak << 16);
+}
 
 /// A quantised row stands for lowest + step * level.
 struct RowScale {
@@ -104,14 +119,6 @@ class PanelProduct {
     if (std::ssize(scratch) < lines) scratch.resize(lines);
     rows_ = {scratch.data(), Type::Int32, task.a.rows, words_, linesInRow * kStripOutputs};
     scales_ = reinterpret_cast<RowScale*>(scratch.data() + task.a.rows * linesInRow);
-    for (int64_t row = 0; row < task.a.rows; ++row) {
-      rows_.row<int32_t>(row)[words_ - 1] = 0;
-      if constexpr (Step::kLevels > 0) {
-        quantise(row);
-      } else {
-        std::memcpy(rows_.row<int32_t>(row), task.a.row<Bfloat16>(row), task.a.cols * sizeof(Bfloat16));
-      }
-    }
   }
 
   void run() const {
@@ -131,6 +138,7 @@ class PanelProduct {
         // Two tiles of four rows are quicker than one of six and one of two.
         const int64_t left = rows_.rows - row;
         const int64_t count = left > kTileRows && left < kTileRows + 3 ? 4 : std::min<int64_t>(left, kTileRows);
+        if (block == 0 && scales_ != nullptr) copyRows(row, count);
         for (int64_t output = block; output < std::min(block + blockOutputs, outputs); output += kTileOutputs) {
           const bool fetches = row > 0 && end - coming >= words_;
           (this->*kByRows[count - 1])(row, output, fetches ? coming : startOf(output & -kStripOutputs));
@@ -142,7 +150,34 @@ class PanelProduct {
   }
 
  private:
-  void quantise(int64_t row) {
+  /// Fills rows_ just before its first use, so that it is in the cache then.
+  HWY_NOINLINE void copyRows(int64_t first, int64_t count) const {
+    for (int64_t row = first; row < first + count; ++row) {
+      rows_.row<int32_t>(row)[words_ - 1] = 0;
+      if constexpr (Step::kLevels == 0) {
+        std::memcpy(rows_.row<int32_t>(row), task_.a.row<Bfloat16>(row), task_.a.cols * sizeof(Bfloat16));
+      } else if (task_.a.type == Type::Bfloat16) {
+        quantiseGradient(row);
+      } else {
+        quantise(row);
+      }
+    }
+  }
+
+  /// Symmetrically, so that the many zeros of a gradient stay exact.
+  HWY_INLINE void quantiseGradient(int64_t row) const {
+    constexpr int kHalf = Step::kLevels / 2;
+    const Bfloat16* values = task_.a.row<Bfloat16>(row);
+    const float peak = largestMagnitude(values, task_.a.cols);
+    const float factor = peak > 1e-30F ? kHalf / peak : 0.0F;
+    scales_[row] = {-peak, peak / kHalf};
+    each(task_.a.cols, [=, levels = rows_.rowRange(row, 1).row<uint8_t>()](int32_t i) VERSO_LANES {
+      levels[i] =
+          static_cast<uint8_t>(std::bit_cast<uint32_t>(static_cast<float>(values[i]) * factor + (kRounder + kHalf)));
+    });
+  }
+
+  void quantise(int64_t row) const {
     const float* values = task_.a.row<float>(row);
     const int64_t count = task_.a.cols;
     Vector low = hn::Set(kFloats, values[0]);

@@ -33,13 +33,21 @@ inline Tensor panelsAt(void* memory, Type type, int64_t outputs, int64_t inputs)
   return {memory, type, outputs, inputs, (kHeaderLines + wordsFor(inputs, type)) * 4 / sizeOf(type)};
 }
 
+inline std::pair<int64_t, int64_t> outputsAndInputs(const Tensor& weights, WeightOrder order) {
+  return order == WeightOrder::ByOutputs ? std::pair(weights.rows, weights.cols)
+                                         : std::pair(weights.cols, weights.rows);
+}
+
 /// The strip that begins with an output.
 inline StripLine* stripOf(const Tensor& panels, int64_t output) {
   return panels.rowRange(output, 0).row<StripLine>();
 }
 
-/// From weights of the panels' own type or of float32, which may be strided.
+/// From weights of the panels' own type or of float32, or to int8 from bfloat16 by inputs. They may be strided.
 void packPanels(const Tensor& panels, const Tensor& weights, WeightOrder order);
+
+/// The same into `memory`, which grows as needed.
+Tensor packedInto(std::vector<StripLine>& memory, Type type, const Tensor& weights, WeightOrder order);
 
 /// The product with `task.packed`, on the calling thread. `a` and `out` may be strided.
 void multiplyPanels(const kernel::Product& task, std::vector<StripLine>& scratch);

@@ -25,6 +25,15 @@ int64_t nextPiece(int64_t tokens) {
 
 /// Weights are packed in blocks of about this size, each of which is used while it is in the cache.
 constexpr int64_t kPackedAtOnce = 256 << 10;
+/// In int8 they are larger, since the rows are quantised again for each.
+constexpr int64_t kQuantisedAtOnce = 2 << 20;
+/// Fewer tokens do not repay quantising the weights.
+constexpr int64_t kLeastTokensForInt8 = 32;
+
+Type panelType(const Product& task) {
+  const bool pays = task.mayUseInt8 && instructionSet().byteProducts && task.a.rows >= kLeastTokensForInt8;
+  return pays ? Type::Int8 : task.a.type;
+}
 
 WeightOrder orderOf(const Product& task) {
   return task.form == ProductForm::Forward ? WeightOrder::ByOutputs : WeightOrder::ByInputs;
@@ -155,23 +164,20 @@ Products::Products(Products&&) noexcept = default;
 Products::~Products() = default;
 
 Product Products::withPanels(Product task) {
-  if (task.packed || !usesPanels(task)) return task;
-  const size_t lines = panelBytes(task.out.cols, task.a.cols, task.b.type) / sizeof(StripLine);
-  if (panels_.size() < lines) panels_.resize(lines);
-  task.packed = panelsAt(panels_.data(), task.b.type, task.out.cols, task.a.cols);
-  packPanels(task.packed, task.b, orderOf(task));
+  if (!task.packed && usesPanels(task)) task.packed = packedInto(panels_, panelType(task), task.b, orderOf(task));
   return task;
 }
 
 void Products::run(const Product& task) {
   if (task.packed) return multiplyPanels(task, rows_);
   if (usesPanels(task)) {
-    const int64_t step = roundUp(divideUp(kPackedAtOnce, task.a.cols * sizeOf(task.a.type)), kPanelOutputs);
+    const int64_t bytes = panelType(task) == Type::Int8 ? kQuantisedAtOnce : kPackedAtOnce;
+    const int64_t step = roundUp(divideUp(bytes, task.a.cols * sizeOf(panelType(task))), kPanelOutputs);
     for (int64_t first = 0; first < task.out.cols; first += step)
       multiplyPanels(withPanels(outputsOf(task, first, std::min(step, task.out.cols - first))), rows_);
     return;
   }
-  if (alone_ && WeightGradientKernel::suits(task)) return weightGradient_.run(task);
+  if (alone_ && WeightGradientKernel::suits(task)) return weightGradient_.run(task, panelType(task));
   for (int64_t first = 0; first < task.a.rows;) {
     const int64_t tokens = nextPiece(task.a.rows - first);
     Product piece = tokensOf(task, first, tokens);

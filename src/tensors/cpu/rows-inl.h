@@ -99,9 +99,11 @@ HWY_INLINE void dropRow(float* values, int64_t count, const kernel::Dropout& dro
   each(count, [=](int32_t i) VERSO_LANES { values[i] *= mask(i); });
 }
 
-/// For magnitudes below 2^22. Adding 1.5 * 2^23 leaves the rounded value in the low bits.
+/// 1.5 * 2^23. Adding it to a magnitude below 2^22 leaves the rounded value in the low bits.
+constexpr float kRounder = 12582912.0F;
+
 HWY_INLINE int32_t nearestInteger(float value) {
-  return static_cast<int32_t>(std::bit_cast<uint32_t>(value + 12582912.0F) - 0x4B400000U);
+  return static_cast<int32_t>(std::bit_cast<uint32_t>(value + kRounder) - std::bit_cast<uint32_t>(kRounder));
 }
 
 // Compilers vectorise reductions poorly, so these are explicit.

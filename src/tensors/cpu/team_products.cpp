@@ -74,7 +74,7 @@ void TeamProducts::run(const kernel::Product& task) {
 }
 
 void TeamProducts::splitByOutputs(const kernel::Product& task) {
-  constexpr int64_t kStep = WeightGradientKernel::kPanelColumns;
+  constexpr int64_t kStep = WeightGradientKernel::kTileColumns;
   workers_.split(divideUp(task.out.rows, kStep), 1, [&](Range steps, int worker) {
     const int64_t first = steps.begin * kStep;
     const int64_t count = std::min(steps.end * kStep, task.out.rows) - first;

@@ -38,7 +38,7 @@ void run(Workers& workers, const kernel::ZeroClosedBlocks& task);
 void run(Workers& workers, const kernel::BlendRows& task);
 
 void run(Workers& workers, TeamProducts& products, const kernel::OutputLoss& task);
-int64_t outputLossScratchBytes(int64_t tokens, int64_t vocabulary, Type type);
+int64_t outputLossScratchBytes(int64_t tokens, int64_t vocabulary, int64_t width, Type type);
 
 }  // namespace verso::cpu
 

@@ -2,28 +2,24 @@
 
 #include <vector>
 
-#include "tensors/kernels.h"
+#include "tensors/cpu/panels.h"
 
 namespace verso::cpu {
 
 /// The product aᵀ b of bfloat16 matrices into float32, for processors whose best instruction for it is AVX-512's dot
-/// product of pairs. oneDNN transposes `a` for this. Here both sides are only interleaved by pairs of tokens, which is
-/// cheap, and any number of tokens goes in one call. It runs on the calling thread, and `a` may be strided.
+/// product of pairs. oneDNN transposes `a` for this. Here both sides are only packed as panels whose inputs are the
+/// tokens, which is cheap, and any number of tokens goes in one call. It runs on the calling thread, and `a` may be
+/// strided.
 class WeightGradientKernel {
  public:
-  static constexpr int64_t kPanelColumns = 32;
+  static constexpr int64_t kTileColumns = 2 * kStripOutputs;
 
   static bool suits(const kernel::Product& task);
-  void run(const kernel::Product& task);
+  /// The panels are of that type: bfloat16 or int8.
+  void run(const kernel::Product& task, Type type);
 
  private:
-  /// For each column of a panel, its values for two tokens.
-  struct alignas(64) Pairs {
-    uint32_t columns[kPanelColumns];
-  };
-  class Block;
-
-  std::vector<Pairs> a_, b_;
+  std::vector<StripLine> a_, b_;
 };
 
 }  // namespace verso::cpu

@@ -14,7 +14,8 @@ enum class Purpose : uint64_t {
   CorpusOrder,
   BatchOrder,
   VocabularySample,
-  MomentRounding
+  MomentRounding,
+  SoftmaxDraws
 };
 
 /// SplitMix64's finaliser.

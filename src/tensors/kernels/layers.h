@@ -22,6 +22,7 @@ struct Product {
   bool relu = false;        ///< Forward only.
   Tensor workingBias;       ///< Optional: the bias in the working type, for a back end that would have to round it.
   Tensor packed;            ///< Optional, Forward only: `b` from Backend::pack, which then needs only its shape.
+  bool mayUseInt8 = false;  ///< Lets the back end round the factors of a gradient to 8 bits, where that is quicker.
 };
 
 /// out = dropout(activation(in)). `out` may be `in`.

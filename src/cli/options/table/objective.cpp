@@ -15,6 +15,10 @@ constexpr Option kLoss[] = {
     {"unlikelihood-loss", Flag, "false", kTrain, "Word weights of 0 mark errors, whose probability is pushed down"},
     {"gradient-checkpointing", Flag, "false", kTrain,
      "Save memory by computing activations again in the backward pass"},
+    {"approximate", Text, "", kTrain | kList,
+     "Quicker gradients on CPUs: a sample of the softmax, and products in int8. Without it, both, unless precision is "
+     "float32",
+     "softmax|int8|none"},
 };
 
 constexpr Option kStart[] = {
