@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ops/op_check.h"
 #include "tensors/functional/random.h"
@@ -91,13 +89,13 @@ struct OutputProblem {
 };
 
 void checkConvergence(Backend& backend, Type type, const OutputProblem& problem) {
-  // Without bias, the error would be at most 1 / sqrt(64 draws * copies), or 0.55%. The tokens fill two chunks.
+  // Without bias, the error would be at most 1 / sqrt(32 draws * copies), or 0.78%. The tokens fill two chunks.
   constexpr int64_t kCopies = 520;
   const OutputGradients got = problem.sampled(backend, type, kCopies);
   const OutputGradients expected = problem.expected(kCopies);
-  EXPECT_LT(relativeError(got.hidden, expected.hidden), 0.006);
-  EXPECT_LT(relativeError(got.weights, expected.weights), 0.006);
-  EXPECT_LT(relativeError(got.bias, expected.bias), 0.006);
+  EXPECT_LT(relativeError(got.hidden, expected.hidden), 0.008);
+  EXPECT_LT(relativeError(got.weights, expected.weights), 0.008);
+  EXPECT_LT(relativeError(got.bias, expected.bias), 0.008);
 }
 
 TEST_P(Approximation, TheSampledSoftmaxAveragesToTheExactGradient) {
@@ -121,15 +119,17 @@ TEST_P(Approximation, TheSampledSoftmaxTakesTokenWeightsAndLikelyLabels) {
   }
 }
 
-TEST_P(Approximation, OneSampleIsSparseCloseAndAddsUpToZero) {
+TEST_P(Approximation, OneSampleIsCloseAndFollowsItsKeys) {
   if (!GetParam().name.starts_with("cpu")) GTEST_SKIP();
-  for (uint64_t seed = 0; seed < 20; ++seed) {
-    OutputProblem problem(1, 2000 + 37 * static_cast<int64_t>(seed), 1 << (seed % 5));
-    problem.smoothing = 0;
-    const Matrix got = problem.sampled(backend(), type(), 1, seed).bias;
-    EXPECT_GE(std::count(got.values.begin(), got.values.end(), 0.0), got.cols - 65);
-    EXPECT_NEAR(std::accumulate(got.values.begin(), got.values.end(), 0.0), 0, 1e-5);
-    EXPECT_LT(relativeError(got, problem.expected(1).bias), 0.13);
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    const OutputProblem problem(30, 2000 + 37 * static_cast<int64_t>(seed), 1 << (seed % 5));
+    const OutputGradients got = problem.sampled(backend(), type(), 1, seed);
+    const OutputGradients expected = problem.expected(1);
+    EXPECT_LT(relativeError(got.hidden, expected.hidden), 1 / std::sqrt(32));
+    EXPECT_LT(relativeError(got.weights, expected.weights), 1 / std::sqrt(32));
+    EXPECT_LT(relativeError(got.bias, expected.bias), type() == Type::Float32 ? 1e-5 : 2e-3);
+    EXPECT_EQ(got.weights.values, problem.sampled(backend(), type(), 1, seed).weights.values);
+    EXPECT_NE(got.weights.values, problem.sampled(backend(), type(), 1, seed + 1).weights.values);
   }
 }
 

@@ -1,7 +1,6 @@
 // The output layer with its loss and its exact or sampled gradients, a chunk of tokens at a time.
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
