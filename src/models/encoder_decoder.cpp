@@ -10,8 +10,10 @@
 namespace verso {
 namespace {
 
-/// Translations are about as long as their sources, so a few cached rows for each source token are often enough.
-constexpr int64_t kRowsPerSourceToken = 4;
+/// Translations are about as long as their sources, so half as many again are often enough.
+int64_t expectedSteps(const Batch& batch) {
+  return batch.streams.empty() ? 0 : 3 * std::ssize(batch.streams[0].tokens) / (2 * std::max<int64_t>(batch.size(), 1));
+}
 
 Rows wholeSentences(Graph& graph, const Sentences& sentences, const InputTokens& input) {
   const Ranges ranges(graph, sentences.offsets);
@@ -98,9 +100,7 @@ Prediction EncoderDecoder::predict(Graph& graph, const Batch& batch, uint64_t dr
 class EncoderDecoder::Steps final : public Decoding {
  public:
   Steps(const EncoderDecoder& model, Graph& graph, const Batch& batch)
-      : model_(model),
-        sentences_(batch.size()),
-        history_(batch.streams.empty() ? 0 : kRowsPerSourceToken * std::ssize(batch.streams[0].tokens)) {
+      : model_(model), sentences_(batch.size()), history_(expectedSteps(batch)) {
     for (const Source& source : model.encode(graph, batch, 0)) {
       KeptSource& kept = sources_.emplace_back(KeptSource{source.sentences.offsets});
       for (const Expr& view : source.views)

@@ -42,12 +42,14 @@ void History::extendLineages(Graph& graph) {
 Memory History::extend(Graph& graph, size_t layer, const Expr& projected, int64_t columns) {
   if (!ancestors_.rows) extendLineages(graph);
   Buffer& cache = layerAt(layer).cache;
-  if (const Tensor old = cache.tensor(); old.rows < rowsUsed_) {
-    Buffer larger(graph.backend(), projected.type, std::max(int64_t{2} * rowsUsed_, expectedRows_), columns);
-    if (old) copy(graph.backend(), larger.tensor().rowRange(0, old.rows), old);
+  const int64_t earlier = rowsUsed_ - projected.rows;
+  const int64_t expected = expectedSteps_ * projected.rows;
+  if (const Tensor old = cache.tensor(); old.rows < std::max<int64_t>(rowsUsed_, expected)) {
+    Buffer larger(graph.backend(), projected.type, std::max(int64_t{2} * rowsUsed_, expected), columns);
+    if (old) copy(graph.backend(), larger.tensor().rowRange(0, earlier), old.rowRange(0, earlier));
     cache = std::move(larger);
   }
-  ops::store(graph, cache.tensor().rowRange(rowsUsed_ - projected.rows, projected.rows), projected);
+  ops::store(graph, cache.tensor().rowRange(earlier, projected.rows), projected);
   return {graph.external(cache.tensor()), ancestors_};
 }
 

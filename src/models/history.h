@@ -25,7 +25,7 @@ struct LayerState {
 /// A hypothesis is the list of its ancestors' rows, so reordering a beam copies a few integers and no keys.
 class History {
  public:
-  explicit History(int64_t expectedRows) : expectedRows_(expectedRows) {}
+  explicit History(int64_t expectedSteps) : expectedSteps_(expectedSteps) {}
 
   /// Begins a step.
   void advance(const std::vector<Continuation>& hypotheses);
@@ -47,7 +47,7 @@ class History {
   Layer& layerAt(size_t layer);
   void extendLineages(Graph& graph);
 
-  int64_t expectedRows_;
+  int64_t expectedSteps_;
   int32_t position_ = -1;
   std::vector<int32_t> parents_;
   std::deque<Layer> layers_;

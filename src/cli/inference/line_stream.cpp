@@ -48,6 +48,7 @@ class Pass {
       if (due && !texts_.empty() && std::ssize(blocks_) < kOpenBlocks * crew_.size()) {
         startBlock();
       } else if (owesAnswers()) {
+        if (ended_ && texts_.empty()) stations_.finishWith(unfinished);
         crew_.waitForFewer(unfinished, complete ? 1s : kPause);
       }
     }
@@ -85,6 +86,10 @@ class Pass {
     Block& block = blocks_.emplace_back(Block{nextLine_, std::vector<Answer>(texts_.size())});
     nextLine_ += std::ssize(texts_);
     texts_.clear();
+    // The largest go first, so that the stations finish together.
+    std::stable_sort(batches.begin(), batches.end(), [](const Batch& a, const Batch& b) {
+      return a.streams[0].tokens.size() > b.streams[0].tokens.size();
+    });
     for (Batch& batch : batches) {
       auto job = [this, &block, own = std::move(batch)](Station& station) {
         std::vector<Answer> answers = stream_.process(station, own);

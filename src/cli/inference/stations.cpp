@@ -76,7 +76,7 @@ void Stations::divideCpu() {
   for (const Model* model : stations_[0].models)
     shared.push_back(models_.emplace_back(std::make_unique<SharedModel>(*model)).get());
   for (int share = 0; share < shares; ++share) {
-    cpuShares_.push_back(cpu::openBackend((cpuThreads_ + share) / shares, bytes / shares));
+    cpuShares_.push_back(cpu::openBackend((cpuThreads_ + share) / shares, bytes / shares, &threadsForLastBatches_));
     stations_.push_back({Graph(*cpuShares_.back(), devices_[0].workingType), shared});
   }
 }
@@ -88,6 +88,10 @@ std::vector<Station*> Stations::open() {
   std::vector<Station*> working;
   for (size_t i = cpuShares_.empty() ? 0 : devices_.size(); i < stations_.size(); ++i) working.push_back(&stations_[i]);
   return working;
+}
+
+void Stations::finishWith(int64_t batches) {
+  if (batches > 0) threadsForLastBatches_ = static_cast<int>(cpuThreads_ / batches);
 }
 
 Crew::Crew(const std::vector<Station*>& stations) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -32,12 +33,15 @@ class Stations {
   std::vector<Station*> open();
   /// The station that does a lone batch soonest. It needs the others to be idle.
   Station& fastest() { return stations_.front(); }
+  /// At the end of the input, divides the cores among the batches that are left.
+  void finishWith(int64_t batches);
 
  private:
   void divideCpu();
 
   std::vector<Device> devices_;
   int cpuThreads_;  ///< 0 on GPUs.
+  std::atomic<int> threadsForLastBatches_ = 0;
   std::vector<std::unique_ptr<Backend>> cpuShares_;
   std::vector<std::unique_ptr<Model>> models_;
   std::deque<Station> stations_;  ///< One for each device, then one for each share of the CPU.

@@ -20,7 +20,8 @@ constexpr int64_t kHugePage = 2 << 20;
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, int64_t memoryLimit) : workers_(threads), products_(workers_), memoryLeft_(memoryLimit) {}
+  CpuBackend(int threads, int64_t memoryLimit, const std::atomic<int>* offeredThreads)
+      : workers_(threads), products_(workers_), offeredThreads_(offeredThreads), memoryLeft_(memoryLimit) {}
 
   std::string describe() const override {
     return fmt::format("CPU, {} thread{}, {}", workers_.count(), workers_.count() == 1 ? "" : "s", isa_.name);
@@ -53,6 +54,12 @@ class CpuBackend final : public Backend {
 
   void download(std::span<std::byte> destination, const void* source) override {
     std::copy_n(static_cast<const std::byte*>(source), destination.size(), destination.begin());
+  }
+
+  void beginPass() override {
+    if (offeredThreads_ == nullptr || *offeredThreads_ <= workers_.count()) return;
+    workers_ = Workers(*offeredThreads_);
+    products_ = TeamProducts(workers_);
   }
 
   int64_t packedBytes(int64_t outputs, int64_t inputs, Type type) const override {
@@ -121,6 +128,7 @@ class CpuBackend final : public Backend {
   const InstructionSet& isa_ = instructionSet();  // First, since it must be chosen before oneDNN is used.
   Workers workers_;
   TeamProducts products_;
+  const std::atomic<int>* offeredThreads_;
   int64_t memoryLeft_;
   std::unordered_map<void*, int64_t> sizes_;
 };
@@ -135,8 +143,8 @@ int64_t usableMemory() {
   return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 * 3;
 }
 
-std::unique_ptr<Backend> openBackend(int threads, int64_t memoryLimit) {
-  return std::make_unique<CpuBackend>(threads, memoryLimit > 0 ? memoryLimit : usableMemory());
+std::unique_ptr<Backend> openBackend(int threads, int64_t memoryLimit, const std::atomic<int>* offeredThreads) {
+  return std::make_unique<CpuBackend>(threads, memoryLimit > 0 ? memoryLimit : usableMemory(), offeredThreads);
 }
 
 }  // namespace verso::cpu

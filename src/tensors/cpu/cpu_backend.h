@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "tensors/backend.h"
@@ -12,6 +13,8 @@ int coreCount();
 int64_t usableMemory();
 
 /// `memoryLimit`, in bytes, is what the back end plans for; 0 means three quarters of the machine's memory.
-std::unique_ptr<Backend> openBackend(int threads, int64_t memoryLimit = 0);
+/// Another thread may raise `offeredThreads` above `threads`, and the next pass then takes that many.
+std::unique_ptr<Backend> openBackend(int threads, int64_t memoryLimit = 0,
+                                     const std::atomic<int>* offeredThreads = nullptr);
 
 }  // namespace verso::cpu

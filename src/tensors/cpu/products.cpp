@@ -161,6 +161,7 @@ class Products::Cache {
 
 Products::Products(int threads) : cache_(std::make_unique<Cache>(threads)), alone_(threads == 1) {}
 Products::Products(Products&&) noexcept = default;
+Products& Products::operator=(Products&&) noexcept = default;
 Products::~Products() = default;
 
 Product Products::withPanels(Product task) {

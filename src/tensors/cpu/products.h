@@ -26,6 +26,7 @@ class Products {
   /// Each product runs on `threads` threads. With 1 it may be called inside a parallel region.
   explicit Products(int threads);
   Products(Products&&) noexcept;
+  Products& operator=(Products&&) noexcept;
   ~Products();
 
   void run(const kernel::Product& task);

@@ -24,7 +24,7 @@ class TeamProducts {
   void splitByOutputs(const kernel::Product& task);
   void addPartialGradients(const Tensor& gradient, int parts);
 
-  Workers& workers_;
+  Workers* workers_;
   Products together_;
   std::vector<Products> perWorker_;
 };
