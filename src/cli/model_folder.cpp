@@ -95,7 +95,7 @@ void adoptDecoderConfig(Config& config, std::string_view option) {
                       path);
 
   Config saved(kDecode);
-  for (const YamlEntry& entry : parseYamlMap(readText(path, 4 * kMaxYamlBytes), path)) {
+  for (const YamlEntry& entry : readYamlMap(path)) {
     if (entry.key == "models" || entry.key == "vocabs") apply(saved, entry);
     if (config.command() == kDecode && kSearchDefaults.contains(entry.key) && !config.isSet(entry.key))
       apply(config, entry);

@@ -58,7 +58,10 @@ class Graph {
     bool running_;
   };
 
-  Graph(Backend& backend, Type workingType) : backend_(backend), workingType_(workingType) {}
+  Graph(Backend& backend, Type workingType) : Graph(backend, workingType, workingType) {}
+  /// A decoder keeps the keys and values of attention in `keptType` from step to step. Only CPUs take a second type.
+  Graph(Backend& backend, Type workingType, Type keptType)
+      : backend_(backend), workingType_(workingType), keptType_(keptType) {}
 
   /// Starts a new, empty graph on the same arena.
   void reset(Mode mode);
@@ -73,6 +76,7 @@ class Graph {
 
   Backend& backend() const { return backend_; }
   Type workingType() const { return workingType_; }
+  Type keptType() const { return keptType_; }
   bool training() const { return mode_ == Mode::Training; }
 
   /// Room for a result, in the working type unless another is given.
@@ -164,7 +168,7 @@ class Graph {
   int64_t constantBytes() const { return roundUp(std::ssize(constants_), kAlignment); }
 
   Backend& backend_;
-  Type workingType_;
+  Type workingType_, keptType_;
   Mode mode_ = Mode::Inference;
   bool int8Gradients_ = false;
   uint32_t places_ = 0;

@@ -101,10 +101,11 @@ class EncoderDecoder::Steps final : public Decoding {
  public:
   Steps(const EncoderDecoder& model, Graph& graph, const Batch& batch)
       : model_(model), sentences_(batch.size()), history_(expectedSteps(batch)) {
+    const Type type = model.settings_.decoder.family == Family::Transformer ? graph.keptType() : graph.workingType();
     for (const Source& source : model.encode(graph, batch, 0)) {
       KeptSource& kept = sources_.emplace_back(KeptSource{source.sentences.offsets});
       for (const Expr& view : source.views)
-        ops::store(graph, kept.views.emplace_back(graph.backend(), view.type, view.rows, view.cols).tensor(), view);
+        ops::store(graph, kept.views.emplace_back(graph.backend(), type, view.rows, view.cols).tensor(), view);
     }
   }
 

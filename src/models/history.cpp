@@ -45,7 +45,7 @@ Memory History::extend(Graph& graph, size_t layer, const Expr& projected, int64_
   const int64_t earlier = rowsUsed_ - projected.rows;
   const int64_t expected = expectedSteps_ * projected.rows;
   if (const Tensor old = cache.tensor(); old.rows < std::max<int64_t>(rowsUsed_, expected)) {
-    Buffer larger(graph.backend(), projected.type, std::max(int64_t{2} * rowsUsed_, expected), columns);
+    Buffer larger(graph.backend(), graph.keptType(), std::max(int64_t{2} * rowsUsed_, expected), columns);
     if (old) copy(graph.backend(), larger.tensor().rowRange(0, earlier), old.rowRange(0, earlier));
     cache = std::move(larger);
   }

@@ -43,7 +43,7 @@ std::string progressYaml(const Progress& progress) {
 }
 
 RunState readMarianProgress(const std::string& path) {
-  const std::string text = readText(path, kMaxYamlBytes);
+  const std::string text = readYamlText(path);
   parseYamlMap(text, path);  // For its limits and messages.
   RunState state;
   Progress& progress = state.progress;

@@ -18,7 +18,7 @@ void importOpusMt(const std::string& folder, const std::string& model) {
   const std::string configPath = fileIn(folder, kOpusMtConfig);
   Config decoding(kDecode);
   Config training(kTrain);
-  for (const YamlEntry& entry : parseYamlMap(readText(configPath, kMaxYamlBytes), configPath)) {
+  for (const YamlEntry& entry : readYamlMap(configPath)) {
     if (entry.key == "models" || entry.key == "vocabs") apply(decoding, entry);
     if (entry.key == "beam-size" || entry.key == "normalize" || entry.key == "word-penalty") apply(training, entry);
   }

@@ -48,6 +48,11 @@ class SharedModel final : public Model {
   mutable std::mutex mutex_;
 };
 
+/// Beside int8 products, reading float32 keys and values would take a quarter of the time.
+Graph graphLike(const Device& device, Backend& backend) {
+  return {backend, device.workingType, device.productType == Type::Int8 ? Type::Bfloat16 : device.workingType};
+}
+
 int cpuThreadsOf(const Config& config, const Device& device) {
   if (device.gpu) return 0;
   return config.integer("cpu-threads") > 0 ? config.integer("cpu-threads") : cpu::coreCount();
@@ -57,7 +62,7 @@ int cpuThreadsOf(const Config& config, const Device& device) {
 
 Stations::Stations(const Config& config)
     : devices_(openDevices(config)), cpuThreads_(cpuThreadsOf(config, devices_[0])) {
-  for (const Device& device : devices_) stations_.push_back({Graph(device.backend(), device.workingType)});
+  for (const Device& device : devices_) stations_.push_back({graphLike(device, device.backend())});
 }
 
 void Stations::load(const ModelSettings& settings, const NpzReader& file) {
@@ -77,7 +82,7 @@ void Stations::divideCpu() {
     shared.push_back(models_.emplace_back(std::make_unique<SharedModel>(*model)).get());
   for (int share = 0; share < shares; ++share) {
     cpuShares_.push_back(cpu::openBackend((cpuThreads_ + share) / shares, bytes / shares, &threadsForLastBatches_));
-    stations_.push_back({Graph(*cpuShares_.back(), devices_[0].workingType), shared});
+    stations_.push_back({graphLike(devices_[0], *cpuShares_.back()), shared});
   }
 }
 

@@ -16,7 +16,7 @@ Config readConfigFile(Trait command, const std::string& path) {
   // Marian writes these into its own files; `config` inside a file is not followed.
   static const std::set<std::string> kNotOptions{"version", "special-vocab", "num-devices", "config"};
   Config config(command);
-  for (const YamlEntry& entry : parseYamlMap(readText(path, 4 * kMaxYamlBytes), path)) {
+  for (const YamlEntry& entry : readYamlMap(path)) {
     if (kNotOptions.contains(entry.key)) continue;
     apply(config, entry);
     if (entry.key == "exponential-smoothing" && config.text(entry.key) == "1" && !parseNumber(entry.values->at(0))) {

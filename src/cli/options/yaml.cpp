@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "common/error.h"
+#include "common/text_files.h"
 
 namespace verso::cli {
 namespace {
@@ -158,6 +159,14 @@ std::vector<YamlEntry> parseYamlMap(const std::string& text, const std::string& 
     }
   }
   return entries;
+}
+
+std::string readYamlText(const std::string& path) {
+  return readText(path, 1 << 20);  // parseYamlMap has a lower limit, and its own message.
+}
+
+std::vector<YamlEntry> readYamlMap(const std::string& path) {
+  return parseYamlMap(readYamlText(path), path);
 }
 
 std::string flowMapOf(const std::vector<YamlEntry>& entries) {

@@ -18,6 +18,8 @@ struct YamlEntry {
 
 /// The entries of a YAML map, in order. `source` names the text in messages.
 std::vector<YamlEntry> parseYamlMap(const std::string& text, const std::string& source);
+std::string readYamlText(const std::string& path);
+std::vector<YamlEntry> readYamlMap(const std::string& path);
 
 /// On one line, such as {fp16: false, precision: [float32]}.
 std::string flowMapOf(const std::vector<YamlEntry>& entries);

@@ -48,7 +48,7 @@ ReportedRun readRun(const std::string& path) {
       path.ends_with(historyPathOf("")) ? path.substr(0, path.size() - historyPathOf("").size()) : path;
   ReportedRun run{model, std::move(history.measurements)};
   if (const std::string saved = model + ".yml"; fs::is_regular_file(saved)) {
-    for (const YamlEntry& entry : parseYamlMap(readText(saved, 4 * kMaxYamlBytes), saved))
+    for (const YamlEntry& entry : readYamlMap(saved))
       run.options[entry.key] = join(entry.values.value_or(Values{}), " ");
   }
   return run;

@@ -14,23 +14,17 @@ namespace verso {
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer.
 InputFile::InputFile(std::string path)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  require(descriptor_ >= 0, "cannot read {}: {}", path_, std::strerror(errno));
+    : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  require(file_.isOpen(), "cannot read {}: {}", path_, std::strerror(errno));
   struct stat status {};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
-    ::close(descriptor_);
-    throw Error("cannot read {}: it is a folder or a pipe; name a file", path_);
-  }
+  require(fstat(descriptor(), &status) == 0 && S_ISREG(status.st_mode),
+          "cannot read {}: it is a folder or a pipe; name a file", path_);
   size_ = status.st_size;
-}
-
-InputFile::~InputFile() {
-  ::close(descriptor_);
 }
 
 void InputFile::read(int64_t offset, void* data, int64_t bytes) const {
   for (int64_t done = 0; done < bytes;) {
-    const ssize_t count = pread(descriptor_, static_cast<char*>(data) + done, bytes - done, offset + done);
+    const ssize_t count = pread(descriptor(), static_cast<char*>(data) + done, bytes - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     require(count > 0, "cannot read {}: {}", path_, count == 0 ? "it is truncated" : std::strerror(errno));
     done += count;

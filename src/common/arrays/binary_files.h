@@ -20,20 +20,17 @@ std::string bytesOf(Numbers... numbers) {
 class InputFile {
  public:
   explicit InputFile(std::string path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
 
   const std::string& path() const { return path_; }
   int64_t size() const { return size_; }
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.number(); }
 
   /// Reads that many bytes, or throws.
   void read(int64_t offset, void* data, int64_t bytes) const;
 
  private:
   std::string path_;
-  int descriptor_;
+  Descriptor file_;
   int64_t size_ = 0;
 };
 
