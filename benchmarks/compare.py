@@ -45,6 +45,7 @@ PRE_NORM_GELU: Options = {
     "transformer-postprocess-top": "n",
     "transformer-ffn-activation": "gelu",
 }
+EXACT = ("--approximate", "none")
 AVX2 = {"VERSO_CPU_ISA": "avx2", "ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 AVX2["MKL_ENABLE_INSTRUCTIONS"] = "AVX2"
 
@@ -141,20 +142,21 @@ class Benchmark:
         return sum(tokens) / seconds, done.megabytes
 
     def training_round(self, workload: Workload) -> list[float]:
-        speed, memory = self.training_speed(workload)
+        speed, memory = self.training_speed(workload, *(["--precision", "float32"] if workload.environment else []))
+        exact = speed if workload.environment else self.training_speed(workload, *EXACT)[0]
         words = [HERE / "torch_peer.py", self.config(workload), "--device", "cpu", "--updates", workload.updates]
         words += ["--float32"] if workload.environment else []
         peer = run(
             sys.executable, *words, environment=workload.environment | {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
         )
         peer_speed = float(peer.output.split()[-2])
-        return [speed, peer_speed, speed / peer_speed, memory, peer.megabytes]
+        return [speed, peer_speed, speed / peer_speed, exact / peer_speed, memory, peer.megabytes]
 
     def training(self) -> Iterator[str]:
-        yield "| Workload | Target tokens/s | PyTorch | Ratio | Peak memory | PyTorch |\n|---|---|---|---|---|---|"
+        yield "| Workload | Target tokens/s | PyTorch | Ratio | Exact | Peak memory | PyTorch |\n|" + "---|" * 7
         for name in self.options.workloads:
             figures = self.in_turn(lambda: self.training_round(WORKLOADS[name]))  # noqa: B023
-            yield "| {} | {:,.0f} | {:,.0f} | {:.2f} | {:,.0f} MB | {:,.0f} MB |".format(name, *figures)
+            yield "| {} | {:,.0f} | {:,.0f} | {:.2f} | {:.2f} | {:,.0f} MB | {:,.0f} MB |".format(name, *figures)
 
     def decoding_round(self, model: Path, vocabulary: Path, text: Path, factor: int, *case: object) -> list[float]:
         precision, beam, batch = case
@@ -199,6 +201,9 @@ class Benchmark:
 
     def scoring_round(self, workload: Workload, precision: str) -> list[float]:
         training, _ = self.training_speed(workload, "--precision", precision)
+        exact = training
+        if precision != "float32":
+            exact, _ = self.training_speed(workload, "--precision", precision, *EXACT)
         *sides, vocabulary = self.corpora[workload.corpus]
         count = 4 * workload.updates * int(str(workload.options["mini-batch"]))
         texts = [write_lines(self.folder / f"scored.{i}", read_lines(side)[:count]) for i, side in enumerate(sides)]
@@ -206,13 +211,13 @@ class Benchmark:
         more = f"--precision {precision} --cpu-threads {CORES} --word-scores --quiet".split()
         done = run(self.options.verso, "score", *files, *more)
         scoring = sum(len(line.split("=")[1].split()) for line in done.output.splitlines()) / done.seconds
-        return [scoring, training, scoring / training]
+        return [scoring, training, scoring / training, scoring / exact]
 
     def scoring(self) -> Iterator[str]:
-        yield "| Workload | Type | Target tokens/s | In training | Ratio |\n|---|---|---|---|---|"
+        yield "| Workload | Type | Target tokens/s | In training | Ratio | Exact |\n|" + "---|" * 6
         for name, precision in product(("tiny", "student"), ("bfloat16", "float32")):
             figures = self.in_turn(lambda: self.scoring_round(WORKLOADS[name], precision))  # noqa: B023
-            yield "| {} | {} | {:,.0f} | {:,.0f} | {:.2f} |".format(name, precision, *figures)
+            yield "| {} | {} | {:,.0f} | {:,.0f} | {:.2f} | {:.2f} |".format(name, precision, *figures)
 
 
 def main() -> None:

@@ -72,6 +72,7 @@ inline Work workOf(const AttentionBackward& k) {
   return {"attention, backward", 2 * forward.bytes, 2 * forward.flops};
 }
 
+/// The flops are those of the exact gradient, even where it is sampled.
 inline Work workOf(const OutputLoss& k) {
   const int products = 1 + (k.hiddenGradient ? 1 : 0) + (k.weightGradient ? 1 : 0);
   return {"output layer and loss",
