@@ -1,4 +1,4 @@
 # Adam with decoupled weight decay, except on biases and gains.
-# Lay it over a full config: verso train -c multi30k.yml optimizers/adamw.yml
+# Lay it over a full config: verso train -c multi30k-adam.yml optimizers/adamw.yml
 weight-decay: 0.05
 parameter-groups: ["*_b* decay=0", "*_ln_scale* decay=0"]

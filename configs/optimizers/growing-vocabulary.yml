@@ -1,5 +1,5 @@
 # Source words get their embeddings as they arrive, and lose them when they are no longer seen.
-# Lay it over a full config: verso train -c multi30k.yml optimizers/growing-vocabulary.yml
+# Lay it over a full config: verso train -c multi30k-adam.yml optimizers/growing-vocabulary.yml
 tied-embeddings-all: false
 vocabs: [source.yml, target.yml]
 dim-vocabs: [0, 0]

@@ -101,7 +101,8 @@ class EncoderDecoder::Steps final : public Decoding {
  public:
   Steps(const EncoderDecoder& model, Graph& graph, const Batch& batch)
       : model_(model), sentences_(batch.size()), history_(expectedSteps(batch)) {
-    const Type type = model.settings_.decoder.family == Family::Transformer ? graph.keptType() : graph.workingType();
+    const bool keepsKeys = model.settings_.decoder.family == Family::Transformer && !model.settings_.pools;
+    const Type type = keepsKeys ? graph.keptType() : graph.workingType();
     for (const Source& source : model.encode(graph, batch, 0)) {
       KeptSource& kept = sources_.emplace_back(KeptSource{source.sentences.offsets});
       for (const Expr& view : source.views)

@@ -64,7 +64,8 @@ std::vector<TokenWeight> Objective::tokenWeights(const Batch& slice) const {
 void Objective::addPass(Graph& graph, const Model& model, const Batch& slice, uint64_t dropoutKey, const Tensor& loss,
                         const Tensor& lossScale) const {
   if (settings_.gradientCheckpointing) graph.recomputeToSaveMemory();
-  if (settings_.int8Gradients) graph.allowInt8Gradients();
+  // Tokens share a scale in int8, and the light ones would round to nothing.
+  if (settings_.int8Gradients && slice.weights.empty()) graph.allowInt8Gradients();
   const OutputLayer output = model.outputLayer();
   const Prediction prediction = model.predict(graph, slice, dropoutKey);
   const uint64_t drawKey = random::key(dropoutKey, random::Purpose::SoftmaxDraws);

@@ -23,7 +23,7 @@ struct ObjectiveSettings {
   bool int8Gradients = false;
 };
 
-/// The loss of one update. Its gradient does not depend on how the batch is divided among passes and devices.
+/// The loss of one update. Its exact gradient does not depend on how the batch is divided among passes and devices.
 class Objective {
  public:
   Objective(const ObjectiveSettings& settings, const Batch& whole);

@@ -92,6 +92,7 @@ class Attempts {
     if (!resumed && !config.text("pretrained-model").empty()) pretrained.emplace(config.text("pretrained-model"));
     Architecture architecture(config, resumed ? &*resumed : pretrained ? &*pretrained : nullptr, resumed.has_value());
 
+    if (devices.front().gpu) settings.objective.sampledSoftmax = settings.objective.int8Gradients = false;
     std::vector<std::unique_ptr<Team>> teams = connectDevices(config, job_, devices);
     TrainingData data;
     job_.excused([&] {
@@ -116,6 +117,8 @@ class Attempts {
         return dryRun(config, replicas, data, settings);
       }
       logStart(config, data, resumed.has_value());
+      if (settings.objective.sampledSoftmax || settings.objective.int8Gradients)
+        log::info("[training] Gradients are approximate where that is quicker; --approximate none makes them exact");
       const Vocabulary& source = data.growing ? *data.growing : *data.vocabularies[0];
       const ModelTexts texts{[&] { return architecture.toYaml(source.size()); }, savedConfig(config),
                              [&](const std::string& path) { return decoderConfig(config, path); }, progressYaml};

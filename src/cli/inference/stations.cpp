@@ -48,7 +48,7 @@ class SharedModel final : public Model {
   mutable std::mutex mutex_;
 };
 
-/// Beside int8 products, reading float32 keys and values would take a quarter of the time.
+/// Beside int8 products, reading float32 keys and values would be a quarter of all decoding time.
 Graph graphLike(const Device& device, Backend& backend) {
   return {backend, device.workingType, device.productType == Type::Int8 ? Type::Bfloat16 : device.workingType};
 }
@@ -80,8 +80,11 @@ void Stations::divideCpu() {
   std::vector<const Model*> shared;
   for (const Model* model : stations_[0].models)
     shared.push_back(models_.emplace_back(std::make_unique<SharedModel>(*model)).get());
+  // When a batch gains threads is a matter of chance. Only our own products give the same bits with any number.
+  const bool gainsThreads = devices_[0].backend().packedBytes(1, 1, devices_[0].productType) > 0;
   for (int share = 0; share < shares; ++share) {
-    cpuShares_.push_back(cpu::openBackend((cpuThreads_ + share) / shares, bytes / shares, &threadsForLastBatches_));
+    cpuShares_.push_back(cpu::openBackend((cpuThreads_ + share) / shares, bytes / shares,
+                                          gainsThreads ? &threadsForLastBatches_ : nullptr));
     stations_.push_back({graphLike(devices_[0], *cpuShares_.back()), shared});
   }
 }

@@ -17,7 +17,7 @@ constexpr Option kLoss[] = {
      "Save memory by computing activations again in the backward pass"},
     {"approximate", Text, "", kTrain | kList,
      "Quicker gradients on CPUs: a sample of the softmax, and products in int8. Without it, both, unless precision is "
-     "float32",
+     "set to float32",
      "softmax|int8|none"},
 };
 
