@@ -1,4 +1,5 @@
-# A Transformer of 2.4 million parameters for Multi30k, English to German. It trains in minutes on a CPU.
+# A Transformer of 2.4 million parameters for Multi30k, English to German. It trains in minutes, with plain Adam,
+# and is what the configs in optimizers/ vary.
 # Run it from the folder that holds the corpus; scripts/fetch-multi30k.sh makes such a folder.
 model: model.npz
 train-sets: [train.en.gz, train.de.gz]

@@ -1,4 +1,4 @@
-# The quickest way to 36 BLEU on Multi30k, English to German: about a minute on two cores.
+# The quickest way to 36 BLEU on Multi30k, English to German: under a minute on two cores.
 # Run it from the folder that holds the corpus; scripts/fetch-multi30k.sh makes such a folder.
 model: fast.npz
 train-sets: [train.en.gz, train.de.gz]

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/arrays/formats.h"
@@ -91,11 +92,22 @@ bool NpzReader::holdsFloats(const std::string& name) const {
   return fileWith(name).header(name).kind == 'f';
 }
 
-std::vector<float> NpzReader::floats(const std::string& name, const Shape& shape) const {
-  const ArrayHeader header = fileWith(name).header(name);
+ArrayHeader NpzReader::headerWithShape(const std::string& name, const Shape& shape) const {
+  ArrayHeader header = fileWith(name).header(name);
   require(header.shape == shape, "{}: {} has the shape {}, but the model options and vocabularies call for {}", path_,
           name, header.shape, shape);
-  return readConverted<float>(*file_, name, header);
+  return header;
+}
+
+std::vector<float> NpzReader::floats(const std::string& name, const Shape& shape) const {
+  return readConverted<float>(*file_, name, headerWithShape(name, shape));
+}
+
+void NpzReader::readFloats(const std::string& name, const Shape& shape, float* values) const {
+  const ArrayHeader header = headerWithShape(name, shape);
+  if (header.type() == "f4") return file_->read(name, values, header.bytes());
+  const std::vector<float> converted = readConverted<float>(*file_, name, header);
+  std::copy(converted.begin(), converted.end(), values);
 }
 
 std::vector<double> NpzReader::numbers(const std::string& name, int64_t count) const {

@@ -17,6 +17,7 @@ namespace verso {
 using Shape = std::vector<int64_t>;
 
 class ArrayFile;
+struct ArrayHeader;
 struct PendingArray;
 
 /// Tells .npz from .bin by the content. No size is trusted beyond what the file can hold. For one thread at a time.
@@ -33,6 +34,8 @@ class NpzReader {
   bool holdsFloats(const std::string& name) const;
   /// An array of any type, converted. Its shape must be `shape`.
   std::vector<float> floats(const std::string& name, const Shape& shape) const;
+  /// The same into memory that has room for it.
+  void readFloats(const std::string& name, const Shape& shape, float* values) const;
   /// An array of one element.
   double number(const std::string& name) const { return numbers(name, 1)[0]; }
   /// A one-dimensional array of a known size.
@@ -48,6 +51,7 @@ class NpzReader {
   friend class NpzWriter;
 
   const ArrayFile& fileWith(const std::string& name) const;
+  ArrayHeader headerWithShape(const std::string& name, const Shape& shape) const;
 
   std::string path_;
   std::shared_ptr<const ArrayFile> file_;

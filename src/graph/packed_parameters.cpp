@@ -27,7 +27,8 @@ void Parameters::loadForInference(Backend& backend, Type workingType, Type produ
   show(values());
   if (totalBytes == 0) return;
 
-  packed_ = Buffer(backend, Type::Int8, 1, totalBytes);
+  // Zeroing has each thread take pages of its own from the system. While they pack, all would wait for the same one.
+  packed_ = Buffer::zeros(backend, Type::Int8, 1, totalBytes);
   const Buffer staging(backend, Type::Float32, 2, largest);
   auto* memory = packed_.tensor().row<std::byte>();
   for (Block& block : blocks_) {

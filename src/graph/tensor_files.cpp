@@ -57,6 +57,8 @@ void uploadFloats(Backend& backend, const Tensor& tensor, const std::vector<floa
 }
 
 void readTensor(Backend& backend, const NpzReader& file, const NamedTensor& named) {
+  if (backend.sharesHostMemory() && named.tensor.type == Type::Float32 && !named.transposed)
+    return file.readFloats(named.name, fileShapeOf(named), named.tensor.row<float>());
   uploadFloats(backend, named.tensor, readValues(file, named));
 }
 

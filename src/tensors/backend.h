@@ -30,6 +30,8 @@ class Backend {
   /// How much more can be allocated.
   virtual int64_t availableBytes() const = 0;
 
+  /// Whether the host can use the memory directly, since work is done by the time that `run` returns.
+  virtual bool sharesHostMemory() const { return false; }
   /// The source may be reused as soon as this returns.
   virtual void upload(void* destination, std::span<const std::byte> source) = 0;
   /// Waits for all earlier work. Only this and `release` make the host wait.

@@ -38,6 +38,7 @@ class ProfiledBackend final : public Backend {
   std::string describe() const override { return inner_.describe(); }
   bool supports(Type type) const override { return inner_.supports(type); }
   Type fastestType() const override { return inner_.fastestType(); }
+  bool sharesHostMemory() const override { return inner_.sharesHostMemory(); }
   void* allocate(int64_t bytes) override { return inner_.allocate(bytes); }
   void release(void* memory) noexcept override { inner_.release(memory); }
   int64_t availableBytes() const override { return inner_.availableBytes(); }

@@ -48,6 +48,8 @@ class CpuBackend final : public Backend {
 
   int64_t availableBytes() const override { return memoryLeft_; }
 
+  bool sharesHostMemory() const override { return true; }
+
   void upload(void* destination, std::span<const std::byte> source) override {
     std::copy(source.begin(), source.end(), static_cast<std::byte*>(destination));
   }
