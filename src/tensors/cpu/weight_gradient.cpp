@@ -57,6 +57,7 @@ VERSO_DOT_PRODUCTS void multiplyTile(const Tensor& a, const Tensor& b, const Ten
   const StripLine* left = stripOf(a, row & -kStripOutputs);
   const int64_t place = row % kStripOutputs;
   const StripLine* right[2] = {stripOf(b, column), stripOf(b, column + kStripOutputs)};
+  // The steps are assembly, so that one array holds the sums of either type.
   __m512 sums[kTileRows][2] = {};
   for (int64_t line = kHeaderLines, end = line + wordsFor(a.cols, kType); line < end; ++line) {
     __m512i halves[2] = {_mm512_load_si512(right[0] + line), _mm512_load_si512(right[1] + line)};
@@ -70,7 +71,7 @@ VERSO_DOT_PRODUCTS void multiplyTile(const Tensor& a, const Tensor& b, const Ten
       const __m512i word = _mm512_set1_epi32(static_cast<int>(left[line].words[place + r]));
 #pragma GCC unroll 2
       for (int64_t half = 0; half < 2; ++half) {
-        // GCC copies the sums between registers around the intrinsics.
+        // NOLINTNEXTLINE(bugprone-branch-clone): it does not read assembly.
         if constexpr (kType == Type::Int8) {
           asm("vpdpbusd %2, %1, %0" : "+v"(sums[r][half]) : "v"(halves[half]), "v"(word));
         } else {
@@ -118,7 +119,7 @@ void multiplyBlock(const Tensor& a, const Tensor& b, const Tensor& out, bool acc
 }  // namespace
 
 void WeightGradientKernel::run(const kernel::Product& task, Type type) {
-  const int64_t tokensInWord = 4 / sizeOf(type);
+  const int64_t tokensInWord = type == Type::Int8 ? 4 : 2;
   const int64_t blocks = divideUp(task.a.rows, kBlockWords * tokensInWord);
   const int64_t blockTokens = roundUp(divideUp(task.a.rows, blocks), tokensInWord);
   const auto blockOf = [&](const Tensor& side, int64_t token, int64_t first, int64_t most) {
