@@ -6,7 +6,6 @@
 #include "cli/options/path_values.h"
 #include "common/error.h"
 #include "common/log.h"
-#include "common/text_files.h"
 
 namespace verso::cli {
 namespace {
