@@ -6,6 +6,7 @@
 #include "common/staged_file.h"
 #include "common/text.h"
 #include "common/utf8.h"
+#include "data/line_sample.h"
 #include "data/subwords.h"
 #include "data/survey.h"
 #include "scratch_folder.h"
@@ -70,6 +71,43 @@ TEST(Tokenizer, ReadsEquivalentSourcesAlikeAndTargetsAsWritten) {
   EXPECT_EQ(tokenizer.split("a\u00A0ﬁne\tday", 0), tokenizer.split("a fine day", 0));
 }
 
+TEST(Tokenizer, ChangesOnlyTheCharactersThatTheVocabularyLacks) {
+  const auto vocabulary = piecesOf({"a 10² 102 é o\u0308 e\u0301"}, 600);
+  const Tokenizer tokenizer{.vocabularies = {vocabulary}, .sources = 1};
+  EXPECT_EQ(tokenizer.split("a\u00A010²", 0), vocabulary->encode("a 10²"));
+  EXPECT_EQ(tokenizer.split("öé", 0), vocabulary->encode("o\u0308é"));
+}
+
+TEST(BuiltVocabulary, HasOneTokenForALanguageTag) {
+  const auto vocabulary = piecesOf({">>deu<< a dog", ">>fra<< a cat"}, 600);
+  for (const std::string tag : {">>deu<<", ">>fra<<"}) {
+    const Tokens tokens = vocabulary->encode(tag + " a dog");
+    EXPECT_EQ(vocabulary->token(tokens[0]), "▁" + tag);
+    EXPECT_EQ(Tokens(tokens.begin() + 1, tokens.end()), vocabulary->encode("a dog"));
+    EXPECT_EQ(vocabulary->decode(tokens), tag + " a dog");
+  }
+}
+
+TEST(BuiltVocabulary, OfCharactersSplitsKoreanIntoLettersAndJoinsThemAgain) {
+  const auto vocabulary = vocabularyOf({"한글 the the the", "나"}, "v.spm", {.size = 600, .ofCharacters = true});
+  EXPECT_EQ(vocabulary->encode("the").size(), 4);
+  const Tokens unseenSyllable = vocabulary->encode("갈");
+  EXPECT_EQ(unseenSyllable.size(), 4);
+  EXPECT_FALSE(hasBytes(*vocabulary, unseenSyllable));
+  EXPECT_EQ(vocabulary->decode(vocabulary->encode("갈 한글 뷁 x")), "갈 한글 뷁 x");
+}
+
+TEST(LineSample, IsUniformAndWithinItsLimits) {
+  for (const auto& [maxLines, maxBytes, kept] : {std::tuple{0, 0, 9000}, {500, 0, 500}, {500, 1203, 300}}) {
+    LineSample sample(maxLines, maxBytes, /*seed=*/1);
+    for (int line = 1000; line < 10000; ++line) sample.add(std::to_string(line));
+    const Lines lines = sample.take();
+    ASSERT_EQ(lines.size(), kept);
+    EXPECT_TRUE(std::ranges::is_sorted(lines));
+    EXPECT_NEAR(std::stoi(lines[kept / 2]), 5500, 600);
+  }
+}
+
 /// The parts of a line as text, with | between them.
 std::string partsOf(const std::string& line, const std::shared_ptr<const Vocabulary>& vocabulary, int maxLength) {
   Lines texts;
@@ -88,9 +126,23 @@ TEST(LongLine, IsSplitIntoSentencesAndThenIntoHalves) {
   EXPECT_EQ(partsOfWords("It is 3.5 km.  Is it?  Yes, e.g. here.", 6), "It is 3.5 km.|Is it?|Yes, e.g. here.");
   EXPECT_EQ(partsOfWords("a b c . d e ! f", 6), "a b c .|d e !|f");
   EXPECT_EQ(partsOfWords("a b c d e f g h", 4), "a b|c d|e f|g h");
-  EXPECT_EQ(partsOfWords(">>deu<< A b. C d.", 4), ">>deu<< A b.|>>deu<< C d.");
+  EXPECT_EQ(partsOfWords(">>deu<< A ob. C od.", 4), ">>deu<< A ob.|>>deu<< C od.");
+  EXPECT_EQ(partsOfWords("<2fr> __bt__ A ob. C od.", 4), "<2fr> __bt__ A ob.|<2fr> __bt__ C od.");
+  EXPECT_EQ(partsOfWords("Mr. J. Li came. Am 3. Mai kam er.", 9), "Mr. J. Li came.|Am 3. Mai kam er.");
   EXPECT_EQ(partsOfWords("a b", 1), "a|b");
   EXPECT_EQ(partsOf("你好。世界！", piecesOf({"你好。世界！"}, 600, "--model_type=char"), 6), "你好。|世界！");
+}
+
+TEST(LongLine, IsNeededForSeveralSentencesBeyondTheLengthOfTraining) {
+  const auto isNeeded = [](const std::string& line, int splitLength) {
+    const Tokenizer tokenizer{.vocabularies = {vocabularyOf({line}, "v.yml", {})}, .splitLength = splitLength};
+    const std::vector<int64_t> lines{0};
+    return LongLine::isNeeded(line, tokenizer.encode(lines, [&](int64_t, size_t) { return line.c_str(); })[0], tokenizer);
+  };
+  EXPECT_TRUE(isNeeded("It rains. We stay.", 4));
+  EXPECT_FALSE(isNeeded("It rains. We stay.", 5));
+  EXPECT_FALSE(isNeeded("It rains. We stay.", 0));
+  EXPECT_FALSE(isNeeded("It rains on Mr. Li.", 4));
 }
 
 TEST(LongLine, LosesNoCharacter) {
@@ -107,7 +159,7 @@ TEST(LongLine, LosesNoCharacter) {
 }
 
 TEST(LongLine, TranslationsJoinAsIfOfOneSentence) {
-  const auto vocabulary = vocabularyOf({">>x<< A b. C."}, "v.yml", {});
+  const auto vocabulary = vocabularyOf({">>x<< A ob. C."}, "v.yml", {});
   // Each copies its part, whose tag it ends with, or else starts with.
   const auto copyOf = [](const Tokens& part) {
     Translation copy{{std::vector<float>(part.size(), -1)}, {part.begin(), part.end() - 1}, -1.0F * part.size(), -1};
@@ -116,11 +168,11 @@ TEST(LongLine, TranslationsJoinAsIfOfOneSentence) {
   };
   for (const bool reversed : {false, true}) {
     const Tokenizer tokenizer{.vocabularies = {vocabulary}, .maxLength = 4, .reversed = reversed};
-    const LongLine line(">>x<< A b. C.", tokenizer);
+    const LongLine line(">>x<< A ob. C.", tokenizer);
     ASSERT_EQ(line.parts.size(), 2);
     const Translation whole =
         joinTranslations(line, {{copyOf(line.parts[0])}, {copyOf(line.parts[1])}}, 1, 1, reversed)[0];
-    EXPECT_EQ(tokenizer.decode(whole.tokens), ">>x<< A b. >>x<< C.");
+    EXPECT_EQ(tokenizer.decode(whole.tokens), ">>x<< A ob. >>x<< C.");
     EXPECT_EQ(AlignmentFormat()(whole.alignment), reversed ? "0-0 1-2 2-3 3-1 3-4 4-5" : "0-0 0-3 1-1 2-2 3-4 4-5");
     EXPECT_EQ(whole.tokenScores.size(), whole.tokens.size() + 1);
     EXPECT_EQ(std::accumulate(whole.tokenScores.begin(), whole.tokenScores.end(), 0.0F), -7);

@@ -20,7 +20,9 @@ compare out.txt wanted.txt
 printf 'Cafe\xcc\x81.\n' | use -m run
 
 echo "A long line is translated sentence by sentence, unless it is to be cropped:"
-echo 'One. Two. One. Two. One.' | use -m run --max-length 7
+saved run/model.npz.yml split-length
+echo 'One. Two. One. Two. One.' | use -m run
+echo 'One. Two. One. Two. One.' | use -m run --max-length 7 --split-length 0
 echo 'One. Two. One. Two. One.' | use -m run --max-length 7 --n-best -b 2 | wc -l
 echo 'One. Two. One. Two. One.' | use -m run --max-length 7 --max-length-crop | wc -l
 scored() { "$VERSO" score -m run -t in.txt wanted.txt --word-scores --cpu-threads 1 --quiet "$@" | tail -n 1 | wc -w; }

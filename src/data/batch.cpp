@@ -11,29 +11,49 @@ namespace verso {
 
 namespace {
 
-/// Encodes a source so that canonically equivalent texts get the same tokens: composed, unless the vocabulary knows
-/// more of another form.
+int64_t bytesIn(const Tokens& tokens, const Vocabulary& vocabulary) {
+  return std::ranges::count_if(tokens, [&](TokenId id) { return vocabulary.isByte(id); });
+}
+
+/// The tokens that stand in for text which the vocabulary lacks.
+int64_t strangersIn(const Tokens& tokens, const Vocabulary& vocabulary) {
+  return std::ranges::count(tokens, vocabulary.unknownId()) + bytesIn(tokens, vocabulary);
+}
+
+/// Composed, unless the vocabulary knows more of another form.
+std::string knownForm(std::string_view text, const Vocabulary& vocabulary) {
+  std::string best = unicode::composed(text);
+  Tokens tokens = vocabulary.encode(best);
+  const auto consider = [&](std::string form) {
+    if (form == best || strangersIn(tokens, vocabulary) == 0) return;
+    Tokens others = vocabulary.encode(form);
+    if (strangersIn(others, vocabulary) >= strangersIn(tokens, vocabulary)) return;
+    best = std::move(form);
+    tokens = std::move(others);
+  };
+  consider(unicode::decomposed(text));
+  consider(std::string(text));
+  // A model has never seen the bytes of a variant, such as a no-break space, that its training text lacked.
+  if (bytesIn(tokens, vocabulary) > 0) consider(text == "\t" ? " " : unicode::simplified(text));
+  return best;
+}
+
+bool isPlain(std::string_view text) {
+  return unicode::isAscii(text) && text.find('\t') == std::string_view::npos;
+}
+
+/// Encodes a source so that canonically equivalent texts get the same tokens.
 template <class Encode>
 Tokens inKnownForm(std::string_view text, const Vocabulary& vocabulary, const Encode& encode) {
   text = text.substr(0, text.find_last_not_of(" \t") + 1);
-  if (unicode::isAscii(text) && text.find('\t') == std::string_view::npos) return encode(text);
-
-  const auto isByte = [&](TokenId id) { return vocabulary.isByte(id); };
-  const auto strangers = [&](const Tokens& tokens) {
-    return std::ranges::count(tokens, vocabulary.unknownId()) + std::ranges::count_if(tokens, isByte);
-  };
-  const std::string composed = unicode::composed(text);
-  Tokens best = encode(composed);
-  if (strangers(best) == 0) return best;
-  const auto consider = [&](std::string_view form) {
-    if (form == composed) return;
-    if (Tokens tokens = encode(form); strangers(tokens) < strangers(best)) best = std::move(tokens);
-  };
-  consider(unicode::decomposed(text));
-  consider(text);
-  // A model has never seen the bytes of a variant, such as a no-break space, that its training text lacked.
-  if (std::ranges::any_of(best, isByte)) consider(replaceAll(unicode::simplified(text), "\t", " "));
-  return best;
+  if (isPlain(text)) return encode(text);
+  if (Tokens tokens = encode(unicode::composed(text)); strangersIn(tokens, vocabulary) == 0) return tokens;
+  if (!vocabulary.splitsWords()) return encode(knownForm(text, vocabulary));
+  // One character at a time, so that those which the vocabulary knows stay as they are.
+  std::string known;
+  for (const std::string_view character : unicode::split(text, unicode::Unit::Character))
+    known += isPlain(character) ? std::string(character) : knownForm(character, vocabulary);
+  return encode(known);
 }
 
 }  // namespace

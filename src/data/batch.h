@@ -26,6 +26,7 @@ struct Tokenizer {
   /// The first sides, whose text is read in the Unicode form that its vocabulary knows best. The others are read as
   /// they are written, since the model is to write them so.
   size_t sources = 0;
+  int splitLength = 0;  ///< A longer source, with </s>, is translated sentence by sentence. 0 leaves that to maxLength.
 
   /// Encodes the given lines, whose text comes from `textOf(line, side)`.
   std::vector<Example> encode(std::span<const int64_t> lines,

@@ -11,7 +11,7 @@ namespace {
 
 using Texts = std::vector<std::string_view>;
 
-/// Few models have seen longer sentences, whatever max-length allows.
+/// Few models have seen longer sentences, whatever max-length allows. One that has says so with its splitLength.
 constexpr int kMaxPartTokens = 100;
 /// A text with more bytes than this for each token that fits is split without being tokenised.
 constexpr size_t kMaxTokenBytes = 100;
@@ -19,6 +19,42 @@ constexpr size_t kMaxTokenBytes = 100;
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
   return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+/// Initials, ordinals such as 3., and Latin words without a vowel, such as Mr. or bzw.
+bool endsInAbbreviation(std::string_view text) {
+  text = trimmed(text);
+  if (!text.ends_with('.')) return false;
+  text.remove_suffix(1);
+  const std::string word = lowerCase(std::string(text.substr(text.find_last_of(" .(") + 1)));
+  const auto hasOnly = [&](const char* letters) { return word.find_first_not_of(letters) == std::string::npos; };
+  if (word.empty() || word.size() > 3) return false;
+  return hasOnly("bcdfghjklmnpqrstvwxz") || (word.size() == 1 && hasOnly("aeiouy")) ||
+         (word.size() < 3 && hasOnly("0123456789"));
+}
+
+Texts sentencesOf(std::string_view line) {
+  Texts sentences;
+  for (const std::string_view next : unicode::split(line, unicode::Unit::Sentence)) {
+    if (sentences.empty() || !endsInAbbreviation(sentences.back())) {
+      sentences.push_back(next);
+    } else {
+      sentences.back() = {sentences.back().begin(), next.end()};
+    }
+  }
+  return sentences;
+}
+
+/// The length of the tags that a line starts with, in the forms >>deu<<, <2de> and __de__, with a space after each.
+size_t tagBytesOf(std::string_view line) {
+  size_t bytes = 0;
+  for (size_t end = 0; (end = line.find(' ', bytes)) < kMaxTokenBytes; bytes = end + 1) {
+    const std::string_view word = line.substr(bytes, end - bytes);
+    const bool isTag = isLanguageTag(word) || (word.starts_with("<2") && word.ends_with('>')) ||
+                       (word.starts_with("__") && word.ends_with("__"));
+    if (!isTag) break;
+  }
+  return bytes;
 }
 
 /// Unicode's sentences never start in lower case, but those of a lower-cased corpus do.
@@ -40,12 +76,12 @@ class Splitter {
       : tokenizer_(tokenizer),
         tag_(std::move(tag)),
         tagTokens_(tokenizer.split(tag_, 0).size()),
-        room_(tagTokens_ + std::clamp(tokenizer.maxLength - 1, 1, kMaxPartTokens)) {}
+        room_(tagTokens_ + std::clamp(tokenizer.maxLength - 1, 1, std::max(kMaxPartTokens, tokenizer.splitLength))) {}
 
   size_t tagTokens() const { return tagTokens_; }
 
   std::vector<Tokens> partsOf(std::string_view line) {
-    for (const std::string_view sentence : unicode::split(line, unicode::Unit::Sentence)) {
+    for (const std::string_view sentence : sentencesOf(line)) {
       if (addIfShort(sentence)) continue;
       for (const std::string_view clause : splitAfterStops(sentence)) {
         if (!addIfShort(clause)) addHalves(unicode::split(clause, unicode::Unit::Unbreakable), true);
@@ -93,15 +129,19 @@ class Splitter {
 
 LongLine::LongLine(std::string_view text, const Tokenizer& tokenizer) {
   text = trimmed(withoutByteOrderMark(text));
-  const std::string_view firstWord = text.substr(0, text.find(' '));
-  const bool hasTag = isLanguageTag(firstWord) && firstWord.size() < kMaxTokenBytes;
-  Splitter splitter(tokenizer, hasTag ? std::string(firstWord) + " " : "");
+  const size_t tagBytes = tagBytesOf(text);
+  Splitter splitter(tokenizer, std::string(text.substr(0, tagBytes)));
   tagTokens = splitter.tagTokens();
-  parts = splitter.partsOf(text.substr(hasTag ? firstWord.size() : 0));
+  parts = splitter.partsOf(text.substr(tagBytes));
   for (Tokens& part : parts) {
     if (tokenizer.reversed) std::ranges::reverse(part);
     part.push_back(tokenizer.vocabularies[0]->endId());
   }
+}
+
+bool LongLine::isNeeded(std::string_view text, const Example& whole, const Tokenizer& tokenizer) {
+  const int limit = tokenizer.splitLength;
+  return whole.cropped || (limit > 0 && std::ssize(whole.sides[0]) > limit && sentencesOf(text).size() > 1);
 }
 
 }  // namespace verso

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 
@@ -16,6 +17,7 @@ constexpr uint64_t kPiece = 1;
 constexpr uint64_t kTrainer = 2;
 constexpr uint64_t kNormaliser = 3;
 constexpr uint64_t kSelfTest = 4;
+constexpr uint64_t kDenormaliser = 5;
 /// One of the field numbers that the format leaves to extensions, which SentencePiece passes over.
 constexpr uint64_t kModelToken = 1000;
 
@@ -86,6 +88,14 @@ PieceModel::Piece pieceFrom(std::string_view message) {
 
 }  // namespace
 
+std::optional<unsigned char> byteOfPiece(std::string_view token) {
+  if (token.size() != std::string_view("<0xAB>").size() || !token.starts_with("<0x") || !token.ends_with('>'))
+    return std::nullopt;
+  unsigned char byte = 0;
+  const bool isNumber = std::from_chars(&token[3], &token[5], byte, 16).ptr == &token[5];
+  return isNumber ? std::optional(byte) : std::nullopt;
+}
+
 PieceModel PieceModel::parse(std::string_view message) {
   PieceModel model;
   for (const Field& part : fieldsOf(message)) {
@@ -121,8 +131,8 @@ std::string PieceModel::withoutTrainingText(std::string_view message) {
   for (const Field& part : fieldsOf(message)) {
     if (part.number == kTrainer) {
       result += protobuf::sizedField(kTrainer, withoutFields(part.bytes, {kInputPath, kOutputPath}));
-    } else if (part.number == kNormaliser) {
-      result += protobuf::sizedField(kNormaliser, withoutFields(part.bytes, {kRulesPath}));
+    } else if (part.number == kNormaliser || part.number == kDenormaliser) {
+      result += protobuf::sizedField(part.number, withoutFields(part.bytes, {kRulesPath}));
     } else if (part.number != kSelfTest) {
       result += part.whole;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,9 @@ namespace verso {
 
 /// Stands for a space in a piece.
 constexpr std::string_view kSpaceMark = "\u2581";
+
+/// The byte that a piece of the form <0xAB> stands for.
+std::optional<unsigned char> byteOfPiece(std::string_view token);
 
 /// What segmenting needs of a SentencePiece model. The library's installed headers do not show it.
 struct PieceModel {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <queue>
@@ -47,10 +46,7 @@ Segmenter::Segmenter(PieceModel model) : model_(std::move(model)) {
     if (text.empty()) continue;
     if (kind == Kind::Unknown) unknown_.piece = id;
     if (kind == Kind::Normal) leastScore = std::min(leastScore, score);
-    if (unsigned char byte = 0; kind == Kind::Byte && text.size() == std::string_view("<0xAB>").size()) {
-      std::from_chars(&text[3], &text[5], byte, 16);
-      bytePieces_[byte] = id;
-    }
+    if (const auto byte = byteOfPiece(text); byte && kind == Kind::Byte) bytePieces_[*byte] = id;
     const bool isUsable = kind == Kind::Normal || kind == Kind::UserDefined;
     if (!utf8::isText(text)) {  // It could end inside a character.
       hasUnusualPieces_ = true;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "data/line_sample.h"
 #include "data/vocabulary.h"
 
 namespace verso {
@@ -8,7 +11,7 @@ namespace verso {
 /// shown. The recipe's own options win over its choices.
 class SentencePieceTrainer {
  public:
-  explicit SentencePieceTrainer(VocabularyRecipe recipe) : recipe_(std::move(recipe)) {}
+  explicit SentencePieceTrainer(VocabularyRecipe recipe);
 
   /// The line must be UTF-8.
   void add(std::string_view line);
@@ -16,11 +19,10 @@ class SentencePieceTrainer {
   std::string train(const std::string& path);
 
  private:
-  void addToSample(std::string_view text);
-
   VocabularyRecipe recipe_;
-  std::vector<std::string> sample_;
-  uint64_t seen_ = 0;
+  int pieces_;
+  LineSample sample_;
+  std::set<std::string> languageTags_;
 };
 
 }  // namespace verso

@@ -3,7 +3,6 @@
 #include <sentencepiece_processor.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <unordered_map>
 #include <utility>
@@ -67,6 +66,7 @@ class SentencePiece final : public Vocabulary {
     return tokens;
   }
 
+  bool splitsWords() const override { return true; }
   bool canSample() const override { return segmenter_->isSupported(); }
   Tokens sample(std::string_view text, const Sampling& sampling) const override {
     return canSample() ? segmenter_->sample(text, sampling) : encode(text);
@@ -130,6 +130,7 @@ class RenumberedPieces final : public Vocabulary {
     return tokens;
   }
 
+  bool splitsWords() const override { return true; }
   bool canSample() const override { return pieces_->canSample(); }
 
   /// An unknown token hides text, so a sentence with one in either segmentation keeps the best.
@@ -202,14 +203,6 @@ std::string renumberedSentencePiece(const std::string& path, const std::vector<s
 
 bool isLanguageTag(std::string_view token) {
   return token.starts_with(">>") && token.ends_with("<<");
-}
-
-std::optional<char> byteOfPiece(std::string_view token) {
-  if (token.size() != std::string_view("<0xAB>").size() || !token.starts_with("<0x") || !token.ends_with('>'))
-    return std::nullopt;
-  unsigned char byte = 0;
-  const bool isNumber = std::from_chars(&token[3], &token[5], byte, 16).ptr == &token[5];
-  return isNumber ? std::optional(static_cast<char>(byte)) : std::nullopt;
 }
 
 }  // namespace verso

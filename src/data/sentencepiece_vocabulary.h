@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "data/vocabulary.h"
 
 namespace verso {
@@ -14,8 +12,5 @@ std::string renumberedSentencePiece(const std::string& path, const std::vector<s
 
 /// Whether a token has the form >>deu<<, with which OPUS-MT's multilingual models are told the target language.
 bool isLanguageTag(std::string_view token);
-
-/// The byte that a piece of the form <0xAB> stands for.
-std::optional<char> byteOfPiece(std::string_view token);
 
 }  // namespace verso

@@ -4,7 +4,6 @@
 
 #include "common/text.h"
 #include "data/piece_model.h"
-#include "data/sentencepiece_vocabulary.h"
 
 namespace verso {
 namespace {
@@ -30,8 +29,8 @@ std::string joinSubwords(std::string_view line, Subwords subwords) {
     return text.substr(0, text.find_last_not_of(' ') + 1);
   }
   for (const std::string_view piece : splitAt(line, " ")) {
-    const std::optional<char> byte = byteOfPiece(piece);
-    text += byte ? std::string_view(&*byte, 1) : piece;
+    const auto byte = byteOfPiece(piece);
+    byte ? text.append(1, static_cast<char>(*byte)) : text.append(piece);
   }
   return replaceAll(text.substr(text.starts_with(kSpaceMark) ? kSpaceMark.size() : 0), kSpaceMark, " ");
 }

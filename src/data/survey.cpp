@@ -21,6 +21,12 @@ constexpr double kMarianLengthFactor = 3;
 constexpr double kShareWithinLimit = 0.999;
 constexpr double kLengthMargin = 1.25;
 
+int64_t coveringNearlyAll(std::vector<double>& lengths) {
+  const auto covered = lengths.begin() + static_cast<int64_t>(kShareWithinLimit * static_cast<double>(lengths.size()));
+  std::ranges::nth_element(lengths, covered);
+  return static_cast<int64_t>(std::ceil(std::max(*covered, 0.0)));
+}
+
 }  // namespace
 
 EncodedRecords sampleOf(const ChunkedCorpus& corpus, TrainingText text, const Tokenizer& tokenizer) {
@@ -103,11 +109,12 @@ LengthLimit lengthLimitFor(const Batch& sample) {
   const double factor = hasSource ? std::max(kMarianLengthFactor, std::ceil(2 * ratio)) : 0;
 
   std::vector<double> excess(sample.size());
-  for (size_t i = 0; i < excess.size(); ++i)
-    excess[i] = kLengthMargin * static_cast<double>(target[i].size()) - factor * static_cast<double>(source[i].size());
-  const auto covered = excess.begin() + static_cast<int64_t>(kShareWithinLimit * static_cast<double>(excess.size()));
-  std::ranges::nth_element(excess, covered);
-  return {factor, static_cast<int64_t>(std::ceil(std::max(*covered, 0.0)))};
+  std::vector<double> sourceLengths(sample.size());
+  for (size_t i = 0; i < excess.size(); ++i) {
+    sourceLengths[i] = static_cast<double>(source[i].size());
+    excess[i] = kLengthMargin * static_cast<double>(target[i].size()) - factor * sourceLengths[i];
+  }
+  return {factor, coveringNearlyAll(excess), hasSource ? coveringNearlyAll(sourceLengths) : 0};
 }
 
 }  // namespace verso

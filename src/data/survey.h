@@ -44,6 +44,7 @@ void logSurvey(const EncodedRecords& sample, const TrainingText& text, const Tok
 struct LengthLimit {
   double factor = 0;
   int64_t extra = 0;
+  int64_t sourceTokens = 0;  ///< Nearly all sources are within this length, so a model cannot be trusted beyond it.
 };
 
 /// A limit that leaves room for nearly all targets of a sample, and is never below Marian's. A language model's has

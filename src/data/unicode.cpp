@@ -2,6 +2,7 @@
 
 #include <unicode/brkiter.h>
 #include <unicode/normalizer2.h>
+#include <unicode/uscript.h>
 
 #include <algorithm>
 #include <memory>
@@ -42,6 +43,16 @@ std::string decomposed(std::string_view text) {
 
 std::string simplified(std::string_view text) {
   return normalised(text, icu::Normalizer2::getNFKCInstance);
+}
+
+bool endsWithoutSpacing(std::string_view text) {
+  if (text.empty()) return false;
+  auto end = static_cast<int32_t>(text.size());
+  UChar32 last = 0;
+  U8_PREV(text.data(), 0, end, last);  // NOLINT(bugprone-*,readability-*) The macro is ICU's.
+  const int32_t width = u_getIntPropertyValue(last, UCHAR_EAST_ASIAN_WIDTH);
+  return width == U_EA_FULLWIDTH || uscript_hasScript(last, USCRIPT_HAN) != 0 ||
+         uscript_hasScript(last, USCRIPT_HIRAGANA) != 0 || uscript_hasScript(last, USCRIPT_KATAKANA) != 0;
 }
 
 std::vector<std::string_view> split(std::string_view text, Unit unit) {

@@ -14,6 +14,9 @@ std::string decomposed(std::string_view text);  ///< NFD
 /// NFKC, which puts plain characters in the place of their variants, such as a space in that of a no-break space.
 std::string simplified(std::string_view text);
 
+/// Whether a text ends in the manner of Chinese and Japanese, where no space comes between two sentences.
+bool endsWithoutSpacing(std::string_view text);
+
 enum class Unit {
   Sentence,
   Unbreakable,  ///< What stays on one line of a page: a word with its punctuation, or a Chinese character.

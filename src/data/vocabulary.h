@@ -40,6 +40,7 @@ class Vocabulary {
 
   // These matter only where text is not split at its spaces.
 
+  virtual bool splitsWords() const { return false; }
   /// For text that is tokens with spaces between.
   virtual Tokens encodePieces(std::string_view text) const { return encode(text); }
   virtual bool canSample() const { return false; }
@@ -67,6 +68,9 @@ struct VocabularyRecipe {
   std::string sentencePieceOptions;
   int64_t sentencePieceLines = 0;  ///< The size of its sample; 0 means all.
   uint64_t seed = 0;
+  bool boundsSample = false;  ///< Whether the sample is also cut to the text that this many pieces need.
+  bool ofCharacters = false;  ///< Every piece is one character, or one letter of a Korean syllable.
+  int threads = 1;
 };
 
 using LineVisitor = std::function<void(std::string_view)>;

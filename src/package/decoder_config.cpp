@@ -2,19 +2,16 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "common/staged_file.h"
 #include "common/text.h"
+#include "package/model_spec.h"
 
 namespace verso {
 
 namespace fs = std::filesystem;
 
 std::optional<DecoderConfig> DecoderConfig::of(const RunFiles& model) {
-  static const std::set<std::string> kSearchKeys{"beam-size",         "normalize",        "word-penalty",
-                                                 "max-length-factor", "max-length-extra", "allow-unk",
-                                                 "mini-batch",        "maxi-batch",       "maxi-batch-sort"};
   const std::string path = (isRegularFile(model.decoderConfig()) ? model : model.run()).decoderConfig();
   if (!isRegularFile(path)) return std::nullopt;
   std::vector<YamlEntry> entries = readYamlMap(path);
@@ -22,7 +19,10 @@ std::optional<DecoderConfig> DecoderConfig::of(const RunFiles& model) {
   DecoderConfig config{.model = models.empty() ? "" : models.front(),
                        .vocabularies = valuesOf(entries, "vocabs"),
                        .relativePaths = lowerCase(join(valuesOf(entries, "relative-paths"), "")) == "true"};
-  std::erase_if(entries, [](const YamlEntry& entry) { return !kSearchKeys.contains(entry.key); });
+  std::erase_if(entries, [](const YamlEntry& entry) {
+    constexpr std::array kBatchOptions{"mini-batch", "maxi-batch", "maxi-batch-sort"};
+    return std::ranges::count(kSearchOptions, entry.key) + std::ranges::count(kBatchOptions, entry.key) == 0;
+  });
   config.search = std::move(entries);
   return config;
 }

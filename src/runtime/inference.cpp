@@ -10,6 +10,7 @@
 #include "config/path_values.h"
 #include "config/settings/architecture.h"
 #include "config/settings/data_options.h"
+#include "data/long_line.h"
 #include "runtime/input_status.h"
 #include "tensors/cpu/cpu_backend.h"
 
@@ -166,8 +167,9 @@ void Inference::run(const InferenceInput& input, Vocabularies sides, const Proce
     std::iota(lines.begin(), lines.end(), firstLine);
     std::vector<Example> examples = tokenizer.encode(
         lines, [&](int64_t line, size_t side) -> std::string_view { return block[line - firstLine][side]; });
-    const std::span aside =
-        std::ranges::stable_partition(examples, [&](const Example& one) { return !setsAside || !one.cropped; });
+    const std::span aside = std::ranges::stable_partition(examples, [&](const Example& one) {
+      return !setsAside || !LongLine::isNeeded(block[one.line - firstLine][0], one, tokenizer);
+    });
     std::vector<Batch> longLines;
     for (const Example& example : aside)
       longLines.emplace_back(makeBatches({example}, {}).front()).sourceTexts = block[example.line - firstLine];

@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "data/sentence_encoder.h"
 #include "data/unicode.h"
+#include "tensors/cpu/cpu_backend.h"
 
 namespace verso {
 namespace {
@@ -60,7 +61,7 @@ Values MissingVocabularies::build(const ChunkedCorpus* corpus, const TrainingTex
     require(trainedModel_.empty(), "{} is missing; {} needs the vocabulary that it was trained with", path,
             trainedModel_);
     require(corpus != nullptr, "{} is missing, and cannot be built from standard input; make it first", path);
-    const VocabularyRecipe recipe = vocabularyRecipe(config_, plan_.paths, path);
+    const VocabularyRecipe recipe = vocabularyRecipe(config_, plan_.paths, path, cpu::coreCount());
     requireWritableBeside(path, config_.text("model"));
     const auto visitLines = [&](const LineVisitor& visit) {
       for (size_t side = 0; side < plan_.paths.size(); ++side) {
@@ -69,7 +70,7 @@ Values MissingVocabularies::build(const ChunkedCorpus* corpus, const TrainingTex
     };
     const std::string file = place(path, buildVocabulary(path, visitLines, recipe), folder);
     for (size_t side = 0; side < files.size(); ++side) files[side] = plan_.paths[side] == path ? file : files[side];
-    if (const int size = isSentencePiece(path) ? loadVocabulary(file)->size() : recipe.size; size < recipe.size) {
+    if (const int size = isSentencePiece(path) ? loadVocabulary(file)->size() : recipe.size; size < recipe.size && !recipe.ofCharacters) {
       log::info("[data] The text has only {} of the {} pieces that dim-vocabs allows", withCommas(size),
                 withCommas(recipe.size));
     }

@@ -45,13 +45,12 @@ LengthLimit lengthLimitFor(const Batch& sample, const Config& config) {
 }
 
 /// A model that is tuned on a few sentences can still write what it has learnt before.
-LengthLimit withRoomOfStart(const LengthLimit& limit, const RunStart& start) {
-  const std::vector<YamlEntry> search =
-      start.file.empty() ? std::vector<YamlEntry>() : StoredModel(TensorFile(start.file)).search;
+LengthLimit withRoomOfStart(const LengthLimit& limit, const std::vector<YamlEntry>& search) {
   const Config before(kTrain, search);
   if (search.empty() || (before.number("max-length-factor") == 0) != (limit.factor == 0)) return limit;
   return {std::max<double>(limit.factor, before.number("max-length-factor")),
-          std::max<int64_t>(limit.extra, before.integer("max-length-extra"))};
+          std::max<int64_t>(limit.extra, before.integer("max-length-extra")),
+ std::max<int64_t>(limit.sourceTokens, before.integer("split-length"))};
 }
 
 void warnOfUnusedSampling(const TrainingText& text, const Vocabularies& vocabularies, const Values& paths) {
@@ -116,7 +115,7 @@ OpenedData openTrainingData(const Architecture& architecture, const RunStart& st
   }));
   data.batches =
       std::make_unique<TrainingBatches>(std::move(corpus), tokenizer, settings, consumer.processes, consumer.stop);
-  Architecture limited = sized.withOptions(withLengthLimit(sized.config(), withRoomOfStart(limit, start)));
+  Architecture limited = sized.withOptions(withLengthLimit(sized.config(), withRoomOfStart(limit, architecture.storedSearch())));
   return {std::move(data), std::move(limited), missing.paths()};
 }
 

@@ -170,7 +170,7 @@ class RunWithFallbacks {
     if (config.flag("growing-vocabulary")) vocabularies[0].clear();
     // A fallback's options are not saved, since the checkpoint knows which one is in use. What the run has found is.
     const auto isFound = [](const Option& option) {
-      return option.is(kStored) || option.name() == "max-length-factor" || option.name() == "max-length-extra";
+      return option.is(kStored) || option.name() == "max-length-factor" || option.name() == "max-length-extra" || option.name() == "split-length";
     };
     const Config saved = fallback_ == 0 ? config : given_.over(config.only(isFound));
     folder_->describe({savedOptionsText(saved), vocabularies, decoderSettings(config), config.flag("relative-paths")});

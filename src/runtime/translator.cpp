@@ -198,9 +198,9 @@ class Translator::Impl {
   }
 
   TranslationResult resultOf(const std::vector<Translation>& beam) const {
-    TranslationResult result{.text = tokenizer_.decode(beam.front().tokens), .isCut = beam.front().isCut};
+    TranslationResult result{.text = beam.front().text(tokenizer_), .isCut = beam.front().isCut};
     for (size_t rank = 0; options_.format.nBest && rank < beam.size(); ++rank)
-      result.nBest.push_back({tokenizer_.decode(beam[rank].tokens), beam[rank].score});
+      result.nBest.push_back({beam[rank].text(tokenizer_), beam[rank].score});
     return result;
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/error.h"
+#include "data/piece_model.h"
 #include "search/active_beams.h"
 
 namespace verso {
@@ -17,7 +18,7 @@ constexpr int64_t kRefillShare = 4;
 
 /// SentencePiece's pieces for the bytes <0x00> to <0x1F>, among them the newline.
 bool isControlByte(std::string_view token) {
-  return token.size() == 6 && (token.starts_with("<0x0") || token.starts_with("<0x1")) && token.ends_with('>');
+  return byteOfPiece(token).value_or(' ') < ' ';
 }
 
 }  // namespace

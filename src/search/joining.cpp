@@ -56,6 +56,7 @@ std::vector<Translation> joinTranslations(const LongLine& line, const std::vecto
   for (size_t rank = 0; rank < count; ++rank) {
     for (size_t i = 0; i < beams.size(); ++i) {
       const size_t part = reversed ? beams.size() - 1 - i : i;
+      if (i > 0) joined[rank].joints.push_back(joined[rank].tokens.size());
       append(joined[rank], beams[part][std::min(rank, beams[part].size() - 1)], positions[part]);
     }
     // Scores that are divided by their lengths are averaged, and others are summed. Either keeps the order.

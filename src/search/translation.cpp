@@ -2,9 +2,28 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/text.h"
+#include "data/unicode.h"
 
 namespace verso {
+
+std::string Translation::text(const Tokenizer& tokenizer) const {
+  if (joints.empty() || tokenizer.writesPieces || !tokenizer.vocabularies.back()->splitsWords())
+    return tokenizer.decode(tokens);
+  std::vector<std::string> parts;
+  for (size_t i = 0; i <= joints.size(); ++i) {
+    const auto start = static_cast<int64_t>(i == 0 ? 0 : joints[i - 1]);
+    const auto end = static_cast<int64_t>(i < joints.size() ? joints[i] : tokens.size());
+    parts.push_back(tokenizer.decode({tokens.begin() + start, tokens.begin() + end}));
+  }
+  if (tokenizer.reversed) std::ranges::reverse(parts);
+  std::string whole;
+  for (const std::string& part : parts)
+    whole.append(whole.empty() || part.empty() || unicode::endsWithoutSpacing(whole) ? "" : " ").append(part);
+  return whole;
+}
 
 std::string DetailFields::operator()(const ScoredSentence& sentence) const {
   std::string fields = alignment ? " ||| " + (*alignment)(sentence.alignment) : "";
@@ -15,7 +34,7 @@ std::string DetailFields::operator()(const ScoredSentence& sentence) const {
 }
 
 std::string TranslationFormat::line(const Tokenizer& tokenizer, const Translation& translation) const {
-  return tokenizer.decode(translation.tokens) + details(translation);
+  return translation.text(tokenizer) + details(translation);
 }
 
 std::string TranslationFormat::operator()(const Tokenizer& tokenizer, int64_t number,

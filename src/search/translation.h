@@ -13,6 +13,9 @@ struct Translation : ScoredSentence {
   float score = 0;                  ///< After the word penalty and length normalisation.
   std::vector<float> memberScores;  ///< The log-probability under each model, without its weight or any noise.
   bool isCut = false;               ///< Whether the length limit came before </s>.
+  std::vector<size_t> joints;       ///< In the translation of a long line, the tokens before each further part.
+
+  std::string text(const Tokenizer& tokenizer) const;
 };
 
 /// The optional fields after a translation or a score: " ||| alignment ||| WordScores= ...".

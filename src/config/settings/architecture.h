@@ -20,6 +20,9 @@ class Architecture {
   /// The options with those that the file stores.
   const Config& config() const { return config_; }
 
+  /// The search that the file has stored, if there is a file and it has one.
+  std::vector<YamlEntry> storedSearch() const { return stored_ ? stored_->search : std::vector<YamlEntry>(); }
+
   /// For the vocabulary files of the sides.
   VocabularyRequest vocabularies(const Values& paths) const;
   /// Once the vocabularies are loaded: the same architecture with their paths and true sizes.

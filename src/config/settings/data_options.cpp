@@ -200,7 +200,8 @@ Tokenizer tokenizerFor(const Config& config, Vocabularies vocabularies, int maxL
           .reversed = config.flag("right-left"),
           .readsPieces = config.flag("no-spm-encode"),
           .writesPieces = writesPieces,
-          .sources = sideCount(config) - 1};
+          .sources = sideCount(config) - 1,
+          .splitLength = config.command() == kScore ? 0 : config.integer("split-length")};
 }
 
 BatchingSettings batchingSettings(const Config& config) {

@@ -129,11 +129,14 @@ SearchSettings searchSettings(const Config& config) {
 }
 
 Config withLengthLimit(const Config& training, const LengthLimit& shown) {
-  if (training.isSet("max-length-factor")) return training;
   const std::string origin = "the training text";
-  return training.over(Config(
-      kTrain, {{"max-length-factor", Values{fmt::format("{:g}", shown.factor)}, origin},
-               {"max-length-extra", Values{std::to_string(std::min<int64_t>(shown.extra, kMaxLengthExtra))}, origin}}));
+  std::vector<YamlEntry> entries{{"split-length", Values{std::to_string(shown.sourceTokens)}, origin}};
+  if (!training.isSet("max-length-factor")) {
+    entries.push_back({"max-length-factor", Values{fmt::format("{:g}", shown.factor)}, origin});
+    entries.push_back(
+        {"max-length-extra", Values{std::to_string(std::min<int64_t>(shown.extra, kMaxLengthExtra))}, origin});
+  }
+  return training.over(Config(kTrain, entries));
 }
 
 std::optional<ShortlistSettings> shortlistSettings(const Config& config) {

@@ -108,14 +108,21 @@ VocabularyPlan vocabularyPlan(const Config& config, const RunStart& start, const
   return plan;
 }
 
-VocabularyRecipe vocabularyRecipe(const Config& config, const Values& paths, const std::string& path) {
+VocabularyRecipe vocabularyRecipe(const Config& config, const Values& paths, const std::string& path, int cores) {
   require(!config.flag("no-spm-encode") || !isSentencePiece(path),
           "{} is missing; no-spm-encode needs the vocabulary that made the pieces", path);
   VocabularyRecipe recipe{0, config.text("sentencepiece-options"), config.integer("sentencepiece-max-lines"),
                           std::stoull(config.text("seed"))};
+  recipe.boundsSample = !config.isSet("sentencepiece-max-lines");
+  recipe.threads = config.integer("cpu-threads") > 0 ? config.integer("cpu-threads") : cores;
+  const Values units = config.list("vocab-units").empty() ? Values(paths.size()) : oneForEachSide(config, "vocab-units");
   for (size_t side = 0; side < paths.size(); ++side) {
-    if (paths[side] == path) recipe.size = std::max(recipe.size, wantedVocabularySize(config, side));
+    if (paths[side] != path) continue;
+    recipe.size = std::max(recipe.size, wantedVocabularySize(config, side));
+    recipe.ofCharacters = recipe.ofCharacters || units[side] == "characters";
   }
+  require<UsageError>(!recipe.ofCharacters || isSentencePiece(path), "{} needs a vocabulary named .spm, but got {}",
+                      config.mention("vocab-units"), path);
   return recipe;
 }
 

@@ -19,6 +19,6 @@ struct VocabularyPlan {
 VocabularyPlan vocabularyPlan(const Config& config, const RunStart& start, const TrainingText& text);
 
 /// For the vocabulary of all sides that have this path.
-VocabularyRecipe vocabularyRecipe(const Config& config, const Values& paths, const std::string& path);
+VocabularyRecipe vocabularyRecipe(const Config& config, const Values& paths, const std::string& path, int cores);
 
 }  // namespace verso

@@ -15,7 +15,10 @@ constexpr Option kData[] = {
     {"sentencepiece-options", Text, "", kTrain,
      "More arguments for SentencePiece's trainer, which win over Verso's own"},
     {"sentencepiece-max-lines", Count, "2000000", kTrain,
-     "Lines sampled to build a SentencePiece vocabulary; 0 takes all"},
+     "Lines sampled to build a SentencePiece vocabulary; 0 takes all. Unless it is given, the sample also ends at 400 "
+     "bytes for each piece"},
+    {"vocab-units", Text, "", kTrain | kList,
+     "For each side, what a new SentencePiece vocabulary splits text into; pieces without it", "pieces|characters"},
     {"data-threads", Positive, "8", kAll, "The most threads that tokenise"},
     {"max-length", Positive, "50", kTrain, "Skip pairs with a longer side, in tokens with </s>"},
     {"max-length", Positive, "1000", kDecode, "A longer line, in tokens with </s>, is translated sentence by sentence"},

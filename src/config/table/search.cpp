@@ -19,6 +19,9 @@ constexpr Option kSearch[] = {
      "A translation has at most this many times the tokens of its source. Unless it is given, training chooses it"},
     {"max-length-extra", Count, "0", kTrain | kDecode,
      "And this many tokens more, which is all the limit of a language model. Training chooses it with the factor"},
+    {"split-length", Count, "0", kTrain | kDecode,
+     "decode takes a line of more tokens sentence by sentence. Unless it is given, training chooses it; 0 leaves it to "
+     "max-length"},
     {"allow-unk", Flag, "false", kTrain | kDecode, "Translations may hold <unk>"},
     {"allow-special", Flag, "false", kDecode, "Translations may hold control bytes"},
     {"skip-cost", Flag, "false", kDecode, "Search on logits, without the softmax; meant for a beam of 1"},

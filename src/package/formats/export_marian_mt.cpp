@@ -33,11 +33,21 @@ void requireTokenizable(const Values& paths, const Vocabularies& vocabularies) {
 
   const Vocabulary& source = *vocabularies[0];
   for (TokenId id = 0; id < source.size(); ++id) {
-    if (!isLanguageTag(source.token(id)) || source.encode(source.token(id)) == Tokens{id}) continue;
-    log::warn("{} puts a space before {:.80}, and MarianTokenizer does not; their results will differ", paths[0],
-              source.token(id));
-    return;
+    require(!isLanguageTag(source.token(id)) || source.encode(source.token(id)) == Tokens{id},
+            "{} puts a space before {:.80}, and MarianTokenizer does not; export for ctranslate2 instead", paths[0],
+            source.token(id));
   }
+}
+
+/// A vocabulary that Verso has built holds a language tag in one piece with the space before it. MarianTokenizer looks
+/// the tag up without that space.
+std::vector<std::string> tokensWithBareTags(const Vocabulary& vocabulary) {
+  std::vector<std::string> tokens = tokensOf(vocabulary);
+  for (std::string& token : tokens) {
+    if (token.starts_with(kSpaceMark) && isLanguageTag(std::string_view(token).substr(kSpaceMark.size())))
+      token.erase(0, kSpaceMark.size());
+  }
+  return tokens;
 }
 
 const char* activationName(Activation activation) {
@@ -58,7 +68,7 @@ class Export {
       : file_(file),
         model_(std::move(model)),
         ours_(tokenTensors(model_)),
-        tokens_{tokensOf(*vocabularies[0]), tokensOf(*vocabularies[1])},
+        tokens_{tokensWithBareTags(*vocabularies[0]), tokensWithBareTags(*vocabularies[1])},
         endId_(vocabularies[1]->endId()),
         padId_(choosePadId()),
         size_(std::max({model_.sourceVocabulary, model_.targetVocabulary, padId_ + 1})) {
