@@ -27,7 +27,7 @@ include(cmake/Layers.cmake)
 include(cmake/Cuda.cmake)
 
 # Each folder may link only to those before it.
-foreach(layer common tensors graph data models distributed optimizers search package training config report runtime cli)
+foreach(layer common tensors graph data metrics models distributed optimizers search package training config report runtime cli)
   add_subdirectory(src/${layer})
 endforeach()
 include(cmake/Install.cmake)

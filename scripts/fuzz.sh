@@ -17,10 +17,12 @@ cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DVERSO_CUDA=OFF -DVERSO_M
 cmake --build build-fuzz --parallel "$(nproc)" --target "${names[@]/%/_fuzzer}"
 
 cd build-fuzz
-mkdir -p scratch
+# Most targets write each input to a file. On a disk, they would wait for it four fifths of the time.
+scratch=$(mktemp -d -p /dev/shm)
+trap 'rm -rf "$scratch"' EXIT
 for name in "${names[@]}"; do
   mkdir -p "corpus/$name"
-  if ! TMPDIR=$PWD/scratch "tests/fuzz/${name}_fuzzer" -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=1024 \
+  if ! TMPDIR=$scratch "tests/fuzz/${name}_fuzzer" -max_total_time="$seconds" -timeout=10 -malloc_limit_mb=1024 \
     -artifact_prefix="$name-" "corpus/$name" 2>"$name.log"; then
     tail -n 40 "$name.log"
     exit 1

@@ -214,7 +214,7 @@ TEST(Annotations, FollowCroppingAndReversing) {
   EXPECT_EQ(forwards.sentences.lines, (std::vector<int64_t>{0, 6}));
   EXPECT_EQ(forwards.sentences.links, (std::vector<std::vector<Link>>{{{0, 0}, {1, 1}, {2, 2}, {2, 3}}, {{1, 2}}}));
   EXPECT_EQ(forwards.sentences.weights, (std::vector<float>{2, 3, 4, 6, 7, 1, 1}));
-  EXPECT_EQ(forwards.skipped.counts, (std::array<int64_t, 6>{0, 1, 1, 1, 2, 0}));
+  EXPECT_EQ(forwards.skipped.counts, (SkipCounts{{0, 1, 1, 1, 2, 0}}.counts));
   const Batch backwards = encode(true).sentences;
   EXPECT_EQ(backwards.links[0], (std::vector<Link>{{2, 0}, {0, 1}, {1, 2}, {2, 3}}));
   EXPECT_EQ(backwards.weights, (std::vector<float>{4, 3, 2, 6, 1, 7, 1}));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/error.h"
 #include "common/text.h"
 #include "config/command_files.h"
 #include "config/presets.h"
@@ -20,6 +21,17 @@ TEST(Config, StacksWithoutChangingItsLayers) {
   EXPECT_EQ(both.without("seed").text("seed"), "0");
   EXPECT_EQ(lower.text("seed"), "3");
   EXPECT_FALSE(upper.isSet("learn-rate"));
+}
+
+TEST(Config, ReadsTimesAsPeopleWriteThem) {
+  const auto secondsOf = [](const char* text) {
+    return Config::ofFlags(kTrain, {{"time-budget", {text}}}).seconds("time-budget");
+  };
+  for (const auto& [text, seconds] :
+       {std::pair{"90s", 90}, {"10M", 600}, {"1.5h", 5400}, {"1h 30min", 5400}, {"2 days", 172800}, {"0", 0}})
+    EXPECT_EQ(secondsOf(text), seconds) << text;
+  for (const char* text : {"10", "1h30", "m10", "-5m", "5ms", "1:30", "1,5h", "", "infs", "1e30s"})
+    EXPECT_THROW(secondsOf(text), UsageError) << text;
 }
 
 TEST(Presets, ExistForEveryTaskAndYieldToTheUser) {

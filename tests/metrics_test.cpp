@@ -1,11 +1,19 @@
 #include <gtest/gtest.h>
 
-#include "training/translation_metrics.h"
+#include "metrics/bootstrap.h"
 
 namespace verso {
 namespace {
 
 using Lines = std::vector<std::string>;
+
+double bleu(const Lines& hypotheses, const Lines& references, BleuTokenizer tokenizer = BleuTokenizer::Mteval13a) {
+  return TextMetric::bleu(tokenizer).score(hypotheses, references);
+}
+
+double chrf(const Lines& hypotheses, const Lines& references) {
+  return TextMetric::chrf().score(hypotheses, references);
+}
 
 // The expected values come from sacreBLEU 2.6.0 with its defaults.
 
@@ -76,6 +84,29 @@ TEST(TranslationMetrics, TheTokenizerFollowsTheReferences) {
   EXPECT_STREQ(nameOf(tokenizerFor({"bɔ̃ʒuʁ", "ʃa"})), "char");
   EXPECT_STREQ(nameOf(tokenizerFor({"वह घर गया।"})), "intl");
   EXPECT_STREQ(nameOf(tokenizerFor({"„Ja“ – sagte er…"})), "13a");
+}
+
+TEST(TranslationMetrics, ExactLinesIgnoreOnlyOuterSpacesAndUnicodeForms) {
+  EXPECT_EQ(TextMetric::exactLines().score({"café ", "a b", "A", ""}, {"cafe\u0301", "a  b", "a", ""}), 50);
+}
+
+TEST(Bootstrap, FindsTheSpreadOfAShareAndTellsChanceFromAGain) {
+  constexpr size_t kLines = 400;
+  const auto rightIn = [](size_t first, size_t end) {
+    Lines lines(kLines, "wrong");
+    for (size_t line = first; line < end; ++line) lines[line] = "right";
+    return lines;
+  };
+  const auto estimates =
+      Bootstrap::compare(TextMetric::exactLines(),
+                         {rightIn(0, 200), rightIn(0, 200), rightIn(0, 220), rightIn(100, 304)}, rightIn(0, kLines));
+  EXPECT_EQ(estimates[0].score, 50);
+  EXPECT_NEAR(estimates[0].margin, 1.96 * 50 / 20, 0.5);
+  EXPECT_FALSE(estimates[0].pValue);
+  EXPECT_EQ(estimates[1].pValue, 1);
+  // This gain is within the margin, but the systems differ in no other line.
+  EXPECT_LT(estimates[2].pValue, 0.01);
+  EXPECT_GT(estimates[3].pValue, 0.2);
 }
 
 }  // namespace

@@ -152,9 +152,36 @@ TEST(Objective, DividingABatchChangesOnlyTheRounding) {
   }
 }
 
-TEST(Objective, EveryTensorsGradientMatchesFiniteDifferences) {
+TEST(Objective, ConsistencyAddsTheBhattacharyyaDistance) {
+  Learner learner(withDropout());
+  const auto batchWith = [](TokenId label) {
+    Batch batch{{0}, std::vector<Sentences>(2)};
+    batch.sides[0].add(Tokens{3, 4, 5, 0});
+    batch.sides[1].add(Tokens{label});
+    return batch;
+  };
+  // The plain cross-entropy of a label under the first or the second prediction.
+  const auto lossOf = [&](int prediction, TokenId label, float smoothing) {
+    const Buffer total = Buffer::zeros(*learner.backend, Type::Float64, 1, 1);
+    runInPasses(learner.graph, Graph::Mode::Training, batchWith(label), 1, [&](const Batch& slice) {
+      Expr states;
+      for (int i = 0; i <= prediction; ++i) states = learner.model->predict(learner.graph, slice, 7).states;
+      const OutputLayer output = learner.model->outputLayer();
+      ops::addSum(learner.graph, total.tensor(),
+                  ops::crossEntropy(learner.graph, states, output.weights, output.bias, {label}, smoothing));
+    });
+    return download<double>(*learner.backend, total.tensor())[0];
+  };
+  double overlap = 0;
+  for (TokenId label = 0; label < kWords; ++label)
+    overlap += std::exp(-(lossOf(0, label, 0) + lossOf(1, label, 0)) / 2);
+  ASSERT_LT(overlap, 0.999);
+  EXPECT_NEAR(learner.loss({.labelSmoothing = 0.1F, .consistency = 5}, batchWith(2)),
+              (lossOf(0, 2, 0.1F) + lossOf(1, 2, 0.1F)) / 2 - 5 * std::log(overlap), 1e-4);
+}
+
+void expectFiniteDifferences(const ObjectiveSettings& settings) {
   const Batch batch = annotatedBatch(4);
-  const ObjectiveSettings settings{0.1F, 2, Combination::Scaled, true};
   Learner learner(withDropout());
   const Tensor place = learner.model->parameters().values(0);
   const std::vector<float> weights = download<float>(*learner.backend, place);
@@ -173,6 +200,11 @@ TEST(Objective, EveryTensorsGradientMatchesFiniteDifferences) {
     for (int64_t i = part.offset; i < part.offset + part.rows * part.cols; ++i) slope += gradients[i] * sign(i);
     EXPECT_NEAR(slope, (lossAt(1e-3F) - lossAt(-1e-3F)) / 2e-3, 0.02 + 0.005 * std::abs(slope)) << named.first;
   }
+}
+
+TEST(Objective, EveryTensorsGradientMatchesFiniteDifferences) {
+  expectFiniteDifferences({0.1F, 2, Combination::Scaled, true});
+  expectFiniteDifferences({.labelSmoothing = 0.1F, .unlikelihood = true, .consistency = 1});
 }
 
 TEST(Objective, CheckpointingSavesMemoryAndChangesNoBit) {
@@ -201,6 +233,11 @@ TEST(Objective, CheckpointingSavesMemoryAndChangesNoBit) {
     EXPECT_EQ(learner.loss({.gradientCheckpointing = true}, batch), loss);
     EXPECT_TRUE(learner.gradients() == gradients);
     EXPECT_LT(learner.graph.plannedBytes(), bytes / 2);
+
+    const double consistent = learner.loss({.consistency = 2}, batch.slice(0, 3));
+    const std::vector<float> ofBoth = learner.gradients();
+    EXPECT_EQ(learner.loss({.gradientCheckpointing = true, .consistency = 2}, batch.slice(0, 3)), consistent);
+    EXPECT_TRUE(learner.gradients() == ofBoth);
   }
 }
 

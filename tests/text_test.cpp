@@ -137,7 +137,8 @@ TEST(LongLine, IsNeededForSeveralSentencesBeyondTheLengthOfTraining) {
   const auto isNeeded = [](const std::string& line, int splitLength) {
     const Tokenizer tokenizer{.vocabularies = {vocabularyOf({line}, "v.yml", {})}, .splitLength = splitLength};
     const std::vector<int64_t> lines{0};
-    return LongLine::isNeeded(line, tokenizer.encode(lines, [&](int64_t, size_t) { return line.c_str(); })[0], tokenizer);
+    return LongLine::isNeeded(line, tokenizer.encode(lines, [&](int64_t, size_t) { return line.c_str(); })[0],
+                              tokenizer);
   };
   EXPECT_TRUE(isNeeded("It rains. We stay.", 4));
   EXPECT_FALSE(isNeeded("It rains. We stay.", 5));

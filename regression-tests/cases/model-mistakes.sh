@@ -6,7 +6,7 @@ source "$(dirname "$0")/../common.sh"
 
 before=$(checksums)
 
-refused "$VERSO" train -m new.npz -t train.en train.de --enc-depth 6
+refused "$VERSO" train -m new.npz -t train.en train.de --enc-depth 6 --type amun
 refused_run --transformer-heads 5
 refused_run --transformer-preprocess a
 refused_run --type bert

@@ -12,10 +12,11 @@ const std::vector<Command>& commands() {
        kTrain,
        runTrain,
        "Train a model, or resume its training",
-       {{"Train on two text files", "--task small -t train.en train.de --valid-sets dev.en dev.de -m run/model.npz"},
+       {{"Train on two text files for ten minutes", "-t train.en train.de -m run/ --time-budget 10m"},
         {"Check a config and its data without training", "-c config.yml --dry-run"},
         {"Resume a run with the options that it saved", "-m run/model.npz"}},
-       "task train-sets valid-sets model vocabs config dry-run after early-stopping valid-metrics valid-freq "
+       "task train-sets valid-sets model time-budget vocabs config dry-run after early-stopping valid-metrics "
+       "valid-freq "
        "pretrained-model devices cpu-threads seed log tensorboard"},
       {"decode",
        kDecode,
@@ -36,6 +37,13 @@ const std::vector<Command>& commands() {
         {"Measure a whole test set", "-m run/model.npz -t test.en test.de --summary perplexity"}},
        "model train-sets output vocabs config summary normalize devices cpu-threads quiet",
        "marian-scorer"},
+      {"evaluate",
+       kEvaluate,
+       runEvaluate,
+       "Measure BLEU and chrF on a test set, and compare systems",
+       {{"Score a model", "-m run -t test.en test.de"},
+        {"Score a file of translations", "-i test.out -t test.de"},
+        {"See whether one model is really better than another", "-m old new -t test.en test.de"}}},
       {"report",
        kReport,
        runReport,

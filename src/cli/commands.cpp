@@ -82,6 +82,11 @@ int runScore(const Invocation& call) {
   return 0;
 }
 
+int runEvaluate(const Invocation& call) {
+  printLines(evaluate(call.config, call.console));
+  return 0;
+}
+
 int runVocab(const Invocation& call) {
   vocab(call.config, call.console);
   return 0;

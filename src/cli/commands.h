@@ -26,6 +26,7 @@ struct Invocation {
 int runTrain(const Invocation& call);
 int runDecode(const Invocation& call);
 int runScore(const Invocation& call);
+int runEvaluate(const Invocation& call);
 int runVocab(const Invocation& call);
 int runConvert(const Invocation& call);
 int runAverage(const Invocation& call);

@@ -93,7 +93,7 @@ void fillClosedStreams() {
 
 int runCommand(const Command& command, const Config& flags, const std::vector<std::string>& words, Console& console) {
   refuseRepeatedWork(command);
-  const Config config = withProgramDefaults(resolveOptions(withHomeFolders(flags)), words);
+  const Config config = withProgramDefaults(resolveOptions(withHomeFolders(flags), runsAsMarian(words)), words);
   if (config.find("config") == nullptr) {
     console.open({});
     return command.run({words, config, console});

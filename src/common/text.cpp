@@ -28,6 +28,11 @@ std::string replaceAll(std::string text, std::string_view from, std::string_view
   return text;
 }
 
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
 std::string lowerCase(std::string text) {
   for (char& letter : text) letter = std::tolower(letter, std::locale::classic());
   return text;

@@ -14,6 +14,9 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string replaceAll(std::string text, std::string_view from, std::string_view to);
 
+/// Without the spaces and tabs at either end.
+std::string_view trimmed(std::string_view text);
+
 /// Of the ASCII letters.
 std::string lowerCase(std::string text);
 

@@ -49,6 +49,7 @@ class Config {
   int integer(std::string_view name) const { return std::stoi(text(name)); }
   float number(std::string_view name) const { return static_cast<float>(parseNumber(text(name)).value()); }
   Amount amount(std::string_view name) const { return Amount::parse(text(name)).value(); }
+  double seconds(std::string_view name) const { return std::stod(text(name)); }
 
   /// The value that stands beside the option's text in `meanings`.
   template <class T>

@@ -21,7 +21,8 @@ enum Trait : unsigned {
   kReport = 1U << 7,
   kCompletion = 1U << 8,
   kManual = 1U << 9,
-  kLastCommand = kManual,
+  kEvaluate = 1U << 10,
+  kLastCommand = kEvaluate,
 
   kList = 1U << 16,
   kStored = 1U << 17,      ///< Part of the architecture, which model files hold.
@@ -55,6 +56,7 @@ enum class Kind : uint8_t {
 
   Amount,  ///< Of updates, labels or epochs.
   Period,  ///< Of updates or labels.
+  Duration,
 };
 
 struct Option {            // NOLINT(clang-analyzer-optin.performance.Padding) The order is that of the table's columns.
@@ -78,6 +80,7 @@ struct Topic {
 };
 
 std::vector<Topic> topics();
+std::span<const Option> recurrentOptions();
 
 /// The options of any of the given commands, in the table's order.
 std::vector<const Option*> optionsOf(unsigned commands);

@@ -79,6 +79,26 @@ Reading readAmount(const std::string& text, bool allowsEpochs) {
                                      : "updates or target labels, such as 1000u or 2Mt"};
 }
 
+/// Numbers with units, as in 90s, 1.5h or 1h30m. The one spelling is in seconds.
+Reading readDuration(const std::string& written) {
+  constexpr double kMaxSeconds = 1e9;
+  constexpr std::pair<const char*, double> kUnits[] = {
+      {"s sec second seconds", 1}, {"m min minute minutes", 60}, {"h hour hours", 3600}, {"d day days", 86400}};
+  if (written == "0") return {written};
+  const std::string text = replaceAll(lowerCase(written), " ", "");
+  const std::vector<std::string_view> numbers = splitAt(text, "abcdefghijklmnopqrstuvwxyz");
+  const std::vector<std::string_view> units = splitAt(text, "0123456789.");
+  double seconds = numbers.size() == units.size() && !numbers.empty() && numbers[0].data() == text.data() ? 0 : NAN;
+  for (size_t i = 0; i < std::min(numbers.size(), units.size()); ++i) {
+    const auto* unit = std::ranges::find_if(
+        kUnits, [&](const auto& one) { return std::ranges::count(splitAt(one.first, " "), units[i]) > 0; });
+    seconds += parseNumber(numbers[i]).value_or(NAN) * (unit != std::end(kUnits) ? unit->second : NAN);
+  }
+  if (seconds >= 0 && seconds < kMaxSeconds)
+    return {seconds == 0 ? "0" : fmt::format("{:.10g}s", std::max(seconds, 0.001))};
+  return {std::nullopt, "a time with its unit, such as 90s, 10m, 8h or 1h30m"};
+}
+
 Reading readChoice(const Option& option, const std::string& text) {
   const std::vector<std::string_view> choices = splitAt(option.choices, "|");
   const bool listed = std::find(choices.begin(), choices.end(), lowerCase(text)) != choices.end();
@@ -108,6 +128,8 @@ Reading read(const Option& option, const std::string& text) {
     case Kind::Amount:
     case Kind::Period:
       return readAmount(text, option.kind == Kind::Amount);
+    case Kind::Duration:
+      return readDuration(text);
     case Kind::Text:
     case Kind::Path:
     case Kind::PathOrColumn:

@@ -42,8 +42,18 @@ Config presetsOf(const Config& config, const Config& flags) {
   return flags.isSet("task") && !flags.isSet("best-deep") ? tasks.over(deep) : deep.over(tasks);
 }
 
-/// The presets are written for one source and a target. This fits them to a type that the user has chosen.
+/// One file of text makes a language model, and three make a model with two sources.
+Config withTypeOfFiles(const Config& presets, const Config& config) {
+  const Values& files = config.list("train-sets");
+  if (config.flag("tsv") || config.flag("input-join-fields") || (files.size() != 1 && files.size() != 3) ||
+      config.isSet("input-types"))
+    return presets;
+  return presets.with("type", {files.size() == 1 ? "lm-transformer" : "multi-transformer"}, presets.origin("type"));
+}
+
+/// The presets are written for one source and a target. This fits them to another type.
 Config fittedToType(const Config& presets, const Config& config) {
+  if (isAutomatic(config)) return withTypeOfFiles(presets, config).asPreset();
   if (!presets.isSet("vocabs") || !config.isSet("type")) return presets;
   const size_t sides = sideCount(config);
   Config fitted = presets.with("vocabs", Values(sides, presets.text("vocabs")), presets.origin("vocabs"));
@@ -70,10 +80,19 @@ Config switchesOf(const Config& config, const Config& flags) {
 Config withPresets(const Config& config, const Config& flags) {
   static const std::set<std::string_view> kAliases{"task", "best-deep", "no-shuffle", "fp16-fallback-to-fp32"};
   if (config.command() != kTrain) return config;
+  const bool isAuto = isAutomatic(config);
+  require<UsageError>(!isAuto || (config.list("task").size() == 1 && !config.flag("best-deep")),
+                      "{} has auto, which cannot go with another preset", config.mention("task"));
   return switchesOf(config, flags)
       .over(config)
       .over(fittedToType(presetsOf(config, flags), config))
-      .only([](const Option& option) { return !kAliases.contains(option.name()); });
+      .only([&](const Option& option) {
+        return !kAliases.contains(option.name()) || (isAuto && option.name() == "task");
+      });
+}
+
+bool isAutomatic(const Config& config) {
+  return config.command() == kTrain && holds(config.list("task"), "auto");
 }
 
 }  // namespace verso

@@ -1,7 +1,10 @@
 #include "config/resolve.h"
 
+#include <array>
+
 #include "common/listing.h"
 #include "common/log.h"
+#include "common/text_files.h"
 #include "config/config_file.h"
 #include "config/path_values.h"
 #include "config/presets.h"
@@ -46,9 +49,22 @@ Config withSavedOptions(const Config& config) {
   }
   const auto isPreset = [&](const Option& option) { return config.isFromPreset(option.name()); };
   const auto isOpen = [&](const Option& option) { return isPreset(option) || !config.isSet(option.name()); };
-  if (hasFiles) return config.entries(isPreset).empty() ? config : savedOptionsOf(run, isPreset).over(config);
+  // A plan may have chosen any option.
+  if (hasFiles && !isAutomatic(config))
+    return config.entries(isPreset).empty() ? config : savedOptionsOf(run, isPreset).over(config);
   log::info("[config] Options that are not given come from {}", run.options());
   return savedOptionsOf(run, isOpen).over(config);
+}
+
+/// The options of recurrent models, and those of a model that exists, say which model is meant. Standard input cannot
+/// be read ahead for a plan.
+bool leavesModelOpen(const Config& config) {
+  const Values& files = config.list("train-sets");
+  if (files.empty() || std::ranges::any_of(files, LineReader::isStandardInput)) return false;
+  const auto isSet = [&](std::string_view name) { return config.isSet(name); };
+  constexpr std::array kDeciding{"type", "task", "config", "best-deep"};
+  return std::ranges::none_of(kDeciding, isSet) && std::ranges::none_of(recurrentOptions(), isSet, &Option::name) &&
+         startOf(config).kind == RunStart::Kind::Fresh;
 }
 
 Config withKeptOptions(const Config& config) {
@@ -60,9 +76,11 @@ Config withKeptOptions(const Config& config) {
 
 }  // namespace
 
-Config resolveOptions(const Config& flags) {
+Config resolveOptions(const Config& flags, bool keepsMarianModel) {
   if (flags.find("config") == nullptr) return withModelsOfFolders(flags);
-  const Config given = withModelsOfFolders(withConfigFiles(flags));
+  Config given = withModelsOfFolders(withConfigFiles(flags));
+  if (given.command() == kTrain && !keepsMarianModel && leavesModelOpen(given))
+    given = given.with("task", {"auto"}, "");
   const std::string& dump = given.text("dump-config");
   const Config config = dump == "full" || dump == "minimal" ? given : withPresets(given, flags);
   return config.command() == kTrain ? withKeptOptions(withSavedOptions(config)) : config;

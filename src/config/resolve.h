@@ -9,7 +9,9 @@ namespace verso {
 /// saved, then the preset, then the defaults. Config files stand in for the saved options, so that a line which is
 /// taken out of one no longer counts; only the preset then yields to them, and the few of keptOptionsOf stay. A folder
 /// becomes the model that it stands for.
-Config resolveOptions(const Config& flags);
+///
+/// A new run that says nothing of its model gets `task: auto`, unless `keepsMarianModel` asks for Marian's default.
+Config resolveOptions(const Config& flags, bool keepsMarianModel = false);
 
 /// How a training run with these options would start at this moment.
 RunStart startOf(const Config& config);

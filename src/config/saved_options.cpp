@@ -162,7 +162,8 @@ Config asNamedByUser(const Config& file, const std::string& path) {
 }
 
 Config keptOptionsOf(const RunFiles& run, const RunStart& start) {
-  static const std::set<std::string> kKept{"max-length-extra", "max-length-factor", "norm-gradient", "normalize", "split-length"};
+  static const std::set<std::string> kKept{"max-length-extra", "max-length-factor", "norm-gradient", "normalize",
+                                           "split-length"};
   std::vector<YamlEntry> entries = StoredModel(TensorFile(start.file)).search;
   // Marian and the first release store no search, and had these defaults.
   if (entries.empty())

@@ -205,4 +205,22 @@ void ChunkedCorpus::read(size_t chunk, std::string& buffer, std::vector<Record>&
   }
 }
 
+std::vector<size_t> ChunkedCorpus::spreadChunks(size_t count) const {
+  const size_t all = index_.chunks.size();
+  std::vector<size_t> chunks(std::min(all, count));
+  for (size_t i = 0; i < chunks.size(); ++i) chunks[i] = (2 * i + 1) * all / (2 * chunks.size());
+  return chunks;
+}
+
+void ChunkedCorpus::visitFields(size_t chunk, const TextSource& source, const FieldsVisitor& visit) const {
+  std::string buffer;
+  std::vector<Record> records;
+  read(chunk, buffer, records);
+  std::vector<std::string_view> fields;
+  for (const Record& record : records) {
+    splitRecord(record.text, fields);
+    if (source.splitIntoFields(fields).empty()) visit(record.line, fields);
+  }
+}
+
 }  // namespace verso

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,13 @@ class ChunkedCorpus {
 
   /// Appends a chunk's records. Their text may lie in `buffer`.
   void read(size_t chunk, std::string& buffer, std::vector<Record>& records) const;
+
+  /// Up to `count` chunks from all over the corpus, in order.
+  std::vector<size_t> spreadChunks(size_t count) const;
+
+  using FieldsVisitor = std::function<void(int64_t line, std::span<const std::string_view> fields)>;
+  /// Shows each record of a chunk that has the right number of columns.
+  void visitFields(size_t chunk, const TextSource& source, const FieldsVisitor& visit) const;
 
  private:
   /// The index follows the chunks in the file.

@@ -89,15 +89,21 @@ bool ParallelReader::next(std::vector<std::string>& texts) {
   return true;
 }
 
-Corpus::Corpus(const TextSource& source) : paths_(source.paths), sides_(source.sides()) {
+Corpus::Corpus(const TextSource& source) : sides_(source.sides()) {
   ParallelReader reader(source, BadLines::Refuse);
-  for (std::vector<std::string> texts; reader.next(texts);) {
-    for (const std::string& text : texts) {
-      text_.append(text).push_back('\n');
-      starts_.push_back(text_.size());
-    }
+  for (std::vector<std::string> texts; reader.next(texts);) add(texts);
+  require(size() > 0, "{} is empty", source.paths.front());
+}
+
+Corpus::Corpus(const std::vector<std::string>& texts, size_t sides) : sides_(sides) {
+  add(texts);
+}
+
+void Corpus::add(const std::vector<std::string>& texts) {
+  for (const std::string& text : texts) {
+    text_.append(text).push_back('\n');
+    starts_.push_back(text_.size());
   }
-  require(size() > 0, "{} is empty", paths_.front());
 }
 
 std::string_view Corpus::text(int64_t line, size_t side) const {

@@ -62,8 +62,10 @@ class Corpus {
  public:
   /// Files of unequal length, empty ones, and lines that are not UTF-8 or have the wrong columns are an error.
   explicit Corpus(const TextSource& source);
+  /// `texts` has every side of the first line, then of the second.
+  Corpus(const std::vector<std::string>& texts, size_t sides);
 
-  const std::vector<std::string>& paths() const { return paths_; }
+  size_t sides() const { return sides_; }
   int64_t size() const { return (std::ssize(starts_) - 1) / static_cast<int64_t>(sides_); }
   std::string_view text(int64_t line, size_t side) const;
 
@@ -71,7 +73,8 @@ class Corpus {
   uint32_t checksum() const;
 
  private:
-  std::vector<std::string> paths_;
+  void add(const std::vector<std::string>& texts);
+
   size_t sides_;
   std::string text_;  ///< The first line of every side, then the second, each ended by a newline.
   std::vector<size_t> starts_{0};

@@ -11,7 +11,8 @@ namespace verso {
 class LineSample {
  public:
   /// A limit of 0 is none.
-  LineSample(int64_t maxLines, int64_t maxBytes, uint64_t seed) : maxLines_(maxLines), maxBytes_(maxBytes), seed_(seed) {}
+  LineSample(int64_t maxLines, int64_t maxBytes, uint64_t seed)
+      : maxLines_(maxLines), maxBytes_(maxBytes), seed_(seed) {}
 
   void add(std::string_view line);
   /// In the order in which they came. The sample is then empty.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/text.h"
-#include "data/sentencepiece_vocabulary.h"
+#include "data/language_tags.h"
 #include "data/unicode.h"
 
 namespace verso {
@@ -15,11 +15,6 @@ using Texts = std::vector<std::string_view>;
 constexpr int kMaxPartTokens = 100;
 /// A text with more bytes than this for each token that fits is split without being tokenised.
 constexpr size_t kMaxTokenBytes = 100;
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
 
 /// Initials, ordinals such as 3., and Latin words without a vowel, such as Mr. or bzw.
 bool endsInAbbreviation(std::string_view text) {
@@ -43,18 +38,6 @@ Texts sentencesOf(std::string_view line) {
     }
   }
   return sentences;
-}
-
-/// The length of the tags that a line starts with, in the forms >>deu<<, <2de> and __de__, with a space after each.
-size_t tagBytesOf(std::string_view line) {
-  size_t bytes = 0;
-  for (size_t end = 0; (end = line.find(' ', bytes)) < kMaxTokenBytes; bytes = end + 1) {
-    const std::string_view word = line.substr(bytes, end - bytes);
-    const bool isTag = isLanguageTag(word) || (word.starts_with("<2") && word.ends_with('>')) ||
-                       (word.starts_with("__") && word.ends_with("__"));
-    if (!isTag) break;
-  }
-  return bytes;
 }
 
 /// Unicode's sentences never start in lower case, but those of a lower-cased corpus do.
@@ -129,10 +112,10 @@ class Splitter {
 
 LongLine::LongLine(std::string_view text, const Tokenizer& tokenizer) {
   text = trimmed(withoutByteOrderMark(text));
-  const size_t tagBytes = tagBytesOf(text);
-  Splitter splitter(tokenizer, std::string(text.substr(0, tagBytes)));
+  const std::string_view tags = leadingTagsOf(text);
+  Splitter splitter(tokenizer, std::string(tags));
   tagTokens = splitter.tagTokens();
-  parts = splitter.partsOf(text.substr(tagBytes));
+  parts = splitter.partsOf(text.substr(tags.size()));
   for (Tokens& part : parts) {
     if (tokenizer.reversed) std::ranges::reverse(part);
     part.push_back(tokenizer.vocabularies[0]->endId());

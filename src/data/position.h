@@ -6,10 +6,37 @@
 namespace verso {
 
 /// Why a sentence was not trained on.
-enum class Skip : uint8_t { TooLong, Encoding, Columns, Alignment, Weights, WarmUp };
+enum class Skip : uint8_t {
+  TooLong,
+  Encoding,
+  Columns,
+  Alignment,
+  Weights,
+  WarmUp,
+  Validation,
+  Slipped,
+  Copy,
+  Ratio,
+  Swapped,
+  Unrelated
+};
+
+/// The reasons from Validation on are the flaws that a PairFilter finds.
+constexpr std::array kFlaws{Skip::Validation, Skip::Slipped, Skip::Copy, Skip::Ratio, Skip::Swapped, Skip::Unrelated};
+
+/// Words that follow "pairs", for a flaw.
+inline const char* clauseFor(Skip flaw) {
+  constexpr std::array kClauses{"that are in the validation text",
+                                "that have slipped against each other",
+                                "whose target is a copy of the source",
+                                "with one side far too long for the other",
+                                "whose sides are swapped",
+                                "whose sides have nothing to do with each other"};
+  return kClauses.at(static_cast<size_t>(flaw) - static_cast<size_t>(kFlaws.front()));
+}
 
 struct SkipCounts {
-  std::array<int64_t, 6> counts{};
+  std::array<int64_t, 12> counts{};
 
   int64_t& operator[](Skip reason) { return counts[static_cast<int>(reason)]; }
   int64_t operator[](Skip reason) const { return counts[static_cast<int>(reason)]; }
@@ -48,6 +75,15 @@ struct DataPosition {
     visit("data:keeps-malformed", position.keepsMalformed);
     visit("data:fitted-tokens", position.fittedTokens);
     visit("data:fitted-share", position.fittedShare);
+  }
+
+  /// The same for what the checkpoints of the first release lack.
+  template <class Position, class Visit>
+  static void visitLaterNumbers(Position& position, const Visit& visit) {
+    constexpr std::array kNames{"data:dropped-validation", "data:dropped-slipped", "data:dropped-copy",
+                                "data:dropped-ratio",      "data:dropped-swapped", "data:dropped-unrelated"};
+    for (size_t i = 0; i < kFlaws.size(); ++i)
+      visit(kNames[i], position.skipped.counts[static_cast<size_t>(kFlaws[i])]);
   }
 
   void restartEpoch() { *this = {.epoch = epoch, .fittedTokens = fittedTokens, .fittedShare = fittedShare}; }

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/utf8.h"
 #include "data/annotations.h"
+#include "data/checks/pair_filter.h"
 #include "data/letter_case.h"
 #include "data/unicode.h"
 #include "tensors/functional/random.h"
@@ -67,6 +68,10 @@ bool SentenceEncoder::readFields(const Record& record) {
     if (utf8::isText(fields_[field])) continue;
     const bool hasNul = fields_[field].find('\0') != std::string_view::npos;
     return skip(Skip::Encoding, field, hasNul ? "it has a NUL byte" : "it is not valid UTF-8");
+  }
+  if (const auto flaw = text_.filter ? text_.filter->flawOf(Pair::of(line_, text_.source, fields_)) : std::nullopt) {
+    ++result_.skipped[*flaw];  // The check at the start has named such lines.
+    return false;
   }
   text_.source.pick(fields_, texts_);
   changeCase();

@@ -8,6 +8,8 @@
 
 namespace verso {
 
+struct PairFilter;
+
 /// How the lines of training files become a model's input.
 struct TrainingText {
   TextSource source;
@@ -19,6 +21,7 @@ struct TrainingText {
   int allCapsEvery = 0;
   int titleCaseEvery = 0;
   bool keepsSourceText = false;
+  std::shared_ptr<const PairFilter> filter;  ///< Optional.
 
   /// Alignments count the tokens of a source as it is written, so it cannot be brought into another Unicode form.
   size_t normalisedSides() const { return alignmentField ? 0 : source.sides() - 1; }

@@ -14,9 +14,9 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "common/utf8.h"
+#include "data/language_tags.h"
 #include "data/piece_model.h"
 #include "data/piece_training_status.h"
-#include "data/sentencepiece_vocabulary.h"
 #include "data/unicode.h"
 
 namespace verso {
@@ -136,7 +136,8 @@ void hideRareCharacters(std::vector<std::string>& lines, int64_t room, bool hasB
 /// Adds a piece that is never split or merged, unless the options have it already.
 void addSymbol(Arguments& arguments, std::string_view prefix, const std::string& symbol) {
   std::string& symbols = arguments["user_defined_symbols"];
-  if (symbols.find(symbol) == std::string::npos) symbols.append(symbols.empty() ? "" : ",").append(prefix).append(symbol);
+  if (symbols.find(symbol) == std::string::npos)
+    symbols.append(symbols.empty() ? "" : ",").append(prefix).append(symbol);
 }
 
 /// The library's rules for turning Korean syllables into their letters, or back. It reads rules only from a file.
@@ -161,7 +162,8 @@ class HangulRules {
  private:
   static std::string codesOf(std::string_view text) {
     std::vector<std::string> codes;
-    visitCharacters(text, [&](char32_t code, std::string_view) { codes.push_back(fmt::format("{:X}", uint32_t{code})); });
+    visitCharacters(text,
+                    [&](char32_t code, std::string_view) { codes.push_back(fmt::format("{:X}", uint32_t{code})); });
     return join(codes, " ");
   }
 
@@ -230,22 +232,23 @@ std::string SentencePieceTrainer::train(const std::string& path) {
   const bool setsRules = arguments.contains("normalization_rule_name") || arguments.contains("normalization_rule_tsv");
   const bool keepsSpaces = hasMeaningfulSpaces(lines);
   const int threads = lines.size() < kLinesWorthThreads ? 1 : std::min(recipe_.threads, kMaxThreads);
-  arguments.insert({{"minloglevel", shown.logLevel()},
-                    {"num_threads", std::to_string(threads)},
-                    {"bos_id", "-1"},
-                    {"eos_id", "0"},
-                    {"unk_id", "1"},
-                    {"model_type", recipe_.ofCharacters ? "char" : "unigram"},
-                    {"vocab_size", std::to_string(pieces_)},
-                    {"hard_vocab_limit", "false"},  // A small corpus gets as many pieces as it has.
-                    {"seed_sentencepiece_size", std::to_string(std::max(kLeastCandidates, kCandidatesPerPiece * pieces_))},
-                    {"shrinking_factor", kShareKeptInRound},
-                    {"max_sentence_length", std::to_string(kMaxTrainingLineBytes)},
-                    {"normalization_rule_name", "identity"},
-                    {"character_coverage", "1"},
-                    {"byte_fallback", pieces_ >= 2 * kBytePieces ? "true" : "false"},
-                    {"remove_extra_whitespaces", keepsSpaces ? "false" : "true"},
-                    {"allow_whitespace_only_pieces", keepsSpaces ? "true" : "false"}});
+  arguments.insert(
+      {{"minloglevel", shown.logLevel()},
+       {"num_threads", std::to_string(threads)},
+       {"bos_id", "-1"},
+       {"eos_id", "0"},
+       {"unk_id", "1"},
+       {"model_type", recipe_.ofCharacters ? "char" : "unigram"},
+       {"vocab_size", std::to_string(pieces_)},
+       {"hard_vocab_limit", "false"},  // A small corpus gets as many pieces as it has.
+       {"seed_sentencepiece_size", std::to_string(std::max(kLeastCandidates, kCandidatesPerPiece * pieces_))},
+       {"shrinking_factor", kShareKeptInRound},
+       {"max_sentence_length", std::to_string(kMaxTrainingLineBytes)},
+       {"normalization_rule_name", "identity"},
+       {"character_coverage", "1"},
+       {"byte_fallback", pieces_ >= 2 * kBytePieces ? "true" : "false"},
+       {"remove_extra_whitespaces", keepsSpaces ? "false" : "true"},
+       {"allow_whitespace_only_pieces", keepsSpaces ? "true" : "false"}});
   // The trainer makes no piece for a tab, and a search never chooses the byte of a control character.
   const auto hasTab = [](const std::string& line) { return line.find('\t') != std::string::npos; };
   if (arguments["normalization_rule_name"] == "identity" && std::ranges::any_of(lines, hasTab))

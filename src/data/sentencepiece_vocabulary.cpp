@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/files.h"
 #include "common/text.h"
+#include "data/language_tags.h"
 #include "data/segmenter.h"
 #include "data/word_vocabulary.h"
 
@@ -199,10 +200,6 @@ std::string renumberedSentencePiece(const std::string& path, const std::vector<s
   const bool changesNothing =
       pieces.endId() >= 0 && tokens == tokensOf(pieces) && std::none_of(tokens.begin(), tokens.end(), isLanguageTag);
   return PieceModel::withModelTokens(pieces.serialized(), changesNothing ? std::vector<std::string>() : tokens);
-}
-
-bool isLanguageTag(std::string_view token) {
-  return token.starts_with(">>") && token.ends_with("<<");
 }
 
 }  // namespace verso

@@ -10,7 +10,4 @@ std::shared_ptr<const Vocabulary> loadSentencePiece(const std::string& path);
 /// its id. Without any tokens, the ids are those of the pieces.
 std::string renumberedSentencePiece(const std::string& path, const std::vector<std::string>& tokens);
 
-/// Whether a token has the form >>deu<<, with which OPUS-MT's multilingual models are told the target language.
-bool isLanguageTag(std::string_view token);
-
 }  // namespace verso

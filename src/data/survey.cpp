@@ -30,13 +30,9 @@ int64_t coveringNearlyAll(std::vector<double>& lengths) {
 }  // namespace
 
 EncodedRecords sampleOf(const ChunkedCorpus& corpus, TrainingText text, const Tokenizer& tokenizer) {
-  const size_t all = corpus.chunks().size();
-  std::vector<size_t> chunks(std::min(all, kSampleChunks));
+  const std::vector<size_t> chunks = corpus.spreadChunks(kSampleChunks);
   int64_t bytes = 0;
-  for (size_t i = 0; i < chunks.size(); ++i) {
-    chunks[i] = (2 * i + 1) * all / (2 * chunks.size());
-    bytes += corpus.chunks()[chunks[i]].textBytes;
-  }
+  for (const size_t chunk : chunks) bytes += corpus.chunks()[chunk].textBytes;
   const int64_t stride = bytes / kSampleBytes + 1;
 
   std::vector<std::string> buffers(chunks.size());

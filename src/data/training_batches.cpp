@@ -36,7 +36,7 @@ std::string textOptions(const TrainingDataSettings& settings, const Tokenizer& t
                                       text.allCapsEvery, text.titleCaseEvery, fits, readsPieces);
     for (const size_t field : text.source.picked) options += fmt::format(" field {}", field);
     for (const float alpha : text.alphas) options += fmt::format(" alpha {}", alpha);
-    return options;
+    return text.filter ? options + " filtered" : options;
   };
   const std::string options = describe(settings.text, settings.fit.tokensPerPass > 0, tokenizer.readsPieces);
   return options == describe({}, false, false) ? "" : options;
@@ -213,6 +213,8 @@ std::vector<std::string> TrainingBatches::describe(const SkipCounts& skipped) co
   report(Skip::Alignment, "with a bad alignment");
   report(Skip::Weights, "with bad weights");
   report(Skip::WarmUp, "that mini-batch-warmup cut from their batches");
+  for (const Skip flaw : kFlaws)
+    report(flaw, flaw == Skip::Validation ? "that are kept for validation" : clauseFor(flaw));
   return lines;
 }
 

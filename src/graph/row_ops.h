@@ -31,6 +31,8 @@ Expr join(Graph& graph, const std::vector<Expr>& parts);
 
 /// An absent `a` counts as 0.
 Expr add(Graph& graph, const Expr& a, const Expr& b);
+/// (a + b) / 2
+Expr mean(Graph& graph, const Expr& a, const Expr& b);
 Expr multiply(Graph& graph, const Expr& a, const Expr& b);
 Expr activate(Graph& graph, const Expr& x, Activation activation);
 

@@ -61,6 +61,17 @@ void visitNumbers(State& state, const Visit& visit) {
   }
 }
 
+/// The same for the numbers that the first release lacks. A checkpoint holds only those that are not 0.
+template <class State, class Visit>
+void visitLaterNumbers(State& state, const Visit& visit) {
+  auto& progress = state.progress;
+  visit("pace:start", progress.pace.start);
+  visit("pace:end", progress.pace.end);
+  visit("pace:seconds", progress.pace.seconds);
+  visit("pace:planned-end", progress.pace.plannedEnd);
+  DataPosition::visitLaterNumbers(progress.data, visit);
+}
+
 void requireSound(bool holds, const TensorFile& file, const std::string& member) {
   require(holds, "{} is damaged: {} has an impossible value; restore it from a copy, or move it away", file.path(),
           member);
@@ -82,6 +93,9 @@ void RunState::addTo(TensorFileWriter& file) const {
   file.addText(kDataFingerprint, std::to_string(progress.dataFingerprint));
   file.addText(kValidationFingerprint, std::to_string(progress.validationFingerprint));
   visitNumbers(*this, [&](const std::string& name, auto value) { file.addNumber(name, static_cast<double>(value)); });
+  visitLaterNumbers(*this, [&](const std::string& name, auto value) {
+    if (value != 0) file.addNumber(name, static_cast<double>(value));
+  });
 }
 
 RunState RunState::of(const TensorFile& file) {
@@ -96,7 +110,7 @@ RunState RunState::of(const TensorFile& file) {
   for (const std::string& member : file.names()) {
     if (member.starts_with(kBestScores)) state.progress.metrics[member.substr(kBestScores.size())] = {};
   }
-  visitNumbers(state, [&]<class Number>(const std::string& name, Number& value) {
+  const auto restore = [&]<class Number>(const std::string& name, Number& value) {
     require(file.contains(name), "{} is damaged: it lacks {}; restore it from a copy, or move it away", file.path(),
             name);
     const double number = file.number(name);
@@ -105,6 +119,10 @@ RunState RunState::of(const TensorFile& file) {
       requireSound(number >= std::min(0.0, static_cast<double>(value)) && number <= most, file, name);
     }
     value = static_cast<Number>(number);
+  };
+  visitNumbers(state, restore);
+  visitLaterNumbers(state, [&](const std::string& name, auto& value) {
+    if (file.contains(name)) restore(name, value);
   });
   return state;
 }

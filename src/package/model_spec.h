@@ -14,8 +14,8 @@ inline constexpr const char* kArchitectureMember = "special:model.yml";
 inline constexpr const char* kVocabulariesMember = "special:vocabularies";
 /// The member with the options of the search that the model was validated with. Marian's models lack it.
 inline constexpr const char* kSearchMember = "special:search.yml";
-inline constexpr std::array kSearchOptions{"allow-unk",         "beam-size", "max-length-extra",
-                                           "max-length-factor", "normalize", "split-length", "word-penalty"};
+inline constexpr std::array kSearchOptions{"allow-unk", "beam-size",    "max-length-extra", "max-length-factor",
+                                           "normalize", "split-length", "word-penalty"};
 /// In a model whose source vocabulary grew: the text of that vocabulary. Two files cannot be replaced in one step, so
 /// the one beside the model is only a copy.
 inline constexpr const char* kGrownVocabularyMember = "special:source-vocabulary.yml";

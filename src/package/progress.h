@@ -15,6 +15,16 @@ struct MetricRecord {
   int64_t keptAt = -1;  ///< The update whose model is kept as the best.
 };
 
+/// The line along which the rate falls to 0, once a time budget has moved it. Its unit is that of the options' own
+/// line.
+struct Pace {
+  double start = 0;
+  int64_t end = 0;  ///< 0 if the line has not been moved.
+  // The options that it was made for. With others, it no longer counts.
+  double seconds = 0;
+  int64_t plannedEnd = 0;
+};
+
 /// All that the host knows of how far a run has come. Checkpoints hold every field.
 struct Progress {
   uint64_t seed = 0;
@@ -39,6 +49,7 @@ struct Progress {
   double rateFactor = 1;        ///< The product of all decays.
   int64_t warmUpStart = 0;      ///< In the warm-up's unit.
   int64_t nextWarmUpStart = 0;  ///< As in Marian, a new warm-up begins one update late.
+  Pace pace;
 
   int64_t lastValidated = 0;   ///< An update.
   bool validationDue = false;  ///< It waits out a signal or a non-finite gradient, or is of the starting weights.

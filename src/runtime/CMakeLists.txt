@@ -1,7 +1,7 @@
 # This layer uses the GPU devices, but leaves it to each program to link the real ones or the stand-in.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(verso_runtime OBJECT ${sources})
-target_link_libraries(verso_runtime PUBLIC verso_config verso_report)
+target_link_libraries(verso_runtime PUBLIC verso_config verso_report PRIVATE PkgConfig::Json)
 verso_compile_whole(verso_runtime)
 target_compile_options(verso_runtime PRIVATE ${VERSO_QUICK_TO_COMPILE})
 

@@ -96,10 +96,12 @@ std::string dryRun(Replicas& replicas, OpenedData& opened, const TrainingSetting
   listModel(listing, replicas, opened);
   listMemory(listing, found);
   listData(listing, found, *data.batches);
+  for (const std::string& finding : opened.findings) listing.add("Found", finding);
   listing.add("Validation", validationText(data, settings.validation));
   listing.add("Start", startText(settings.start, found.start));
   listing.add("End", endText(settings));
-  return listing.text() + "This was a dry run: nothing was written.\n";
+  return (opened.plan.empty() ? "" : "The plan:\n" + opened.plan + "\n") + listing.text() +
+         "This was a dry run: nothing was written.\n";
 }
 
 }  // namespace verso

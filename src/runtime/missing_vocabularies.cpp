@@ -19,21 +19,15 @@ namespace {
 void visitSide(const ChunkedCorpus& corpus, const TrainingText& text, size_t side, const LineVisitor& visit) {
   const TextSource& source = text.source;
   StatusLine status("Reading text for the vocabulary");
-  std::string buffer;
-  std::vector<Record> records;
-  std::vector<std::string_view> fields;
-  for (size_t chunk = 0; chunk < corpus.chunks().size(); ++chunk, records.clear()) {
+  for (size_t chunk = 0; chunk < corpus.chunks().size(); ++chunk) {
     status.count(corpus.chunks()[chunk].firstLine, corpus.size(), "lines");
-    corpus.read(chunk, buffer, records);
-    for (const Record& record : records) {
-      splitRecord(record.text, fields);
-      if (!source.splitIntoFields(fields).empty()) continue;
+    corpus.visitFields(chunk, source, [&](int64_t /*line*/, std::span<const std::string_view> fields) {
       for (size_t i = 0; i < source.textFields(); ++i) {
         if (!source.joined && i != side) continue;
         const std::string_view line = withoutByteOrderMark(fields[source.fieldOf(i)]);
         side < text.normalisedSides() && !unicode::isAscii(line) ? visit(unicode::composed(line)) : visit(line);
       }
-    }
+    });
   }
 }
 
@@ -70,7 +64,8 @@ Values MissingVocabularies::build(const ChunkedCorpus* corpus, const TrainingTex
     };
     const std::string file = place(path, buildVocabulary(path, visitLines, recipe), folder);
     for (size_t side = 0; side < files.size(); ++side) files[side] = plan_.paths[side] == path ? file : files[side];
-    if (const int size = isSentencePiece(path) ? loadVocabulary(file)->size() : recipe.size; size < recipe.size && !recipe.ofCharacters) {
+    if (const int size = isSentencePiece(path) ? loadVocabulary(file)->size() : recipe.size;
+        size < recipe.size && !recipe.ofCharacters) {
       log::info("[data] The text has only {} of the {} pieces that dim-vocabs allows", withCommas(size),
                 withCommas(recipe.size));
     }

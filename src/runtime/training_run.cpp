@@ -6,17 +6,20 @@
 #include "common/text.h"
 #include "common/version.h"
 #include "config/path_values.h"
+#include "config/plan/plan.h"
+#include "config/presets.h"
 #include "config/resolve.h"
 #include "config/saved_options.h"
 #include "config/settings/optimizer_options.h"
-#include "config/settings/search_options.h"
 #include "config/settings/training_options.h"
+#include "data/bytes.h"
 #include "package/best_model.h"
 #include "package/checkpoint_format.h"
 #include "package/formats/marian_checkpoint.h"
 #include "runtime/devices.h"
 #include "runtime/dry_run.h"
 #include "runtime/entry_point.h"
+#include "runtime/hardware_probe.h"
 #include "runtime/training_data.h"
 
 namespace verso {
@@ -27,6 +30,8 @@ using Outcome = TrainingResult::Outcome;
 /// Options that say where a process runs or logs may differ.
 void requireSameJob(const Job& job, const Config& config) {
   job.requireSame("the version", versionText());
+  // A checkpoint brings options with it, so this is the cause if those differ too.
+  job.requireSame("the model's folder", startOf(config).hasCheckpoint() ? "a checkpoint" : "no checkpoint");
   std::string lines;
   for (const Option* option : optionsOf(kTrain)) {
     const std::string_view name = option->name();
@@ -58,24 +63,26 @@ bool isSearchOption(const Option& option) {
   return std::ranges::count(kSearchOptions, option.name()) > 0;
 }
 
-void logStart(const Config& config, const TrainingData& data, const TrainingSettings& settings) {
-  log::observer().onStart(config.options());
+void logStart(const OpenedData& opened, const TrainingSettings& settings) {
+  const TrainingData& data = opened.data;
+  log::observer().onStart(opened.architecture.config().options());
   log::info("[config] {} created with {}",
             settings.start.from.continuesModel() ? "Loaded model has been" : "Model is being", versionText());
   for (size_t side = 0; side < data.vocabularies.size(); ++side)
     log::info("[data] Setting vocabulary size for input {} to {}", side, withCommas(data.vocabularies[side]->size()));
   if (settings.objective.sampledSoftmax || settings.objective.int8Gradients)
     log::info("[training] Gradients are approximate where that is quicker; --approximate none makes them exact");
+  for (const std::string_view line : splitAt(opened.plan, "\n")) log::info("[plan] {}", line);
 }
 
 /// Trains with the options as given, and then with each of the fallbacks in turn for as long as the run diverges.
 class RunWithFallbacks {
  public:
-  RunWithFallbacks(Job& job, const Config& config) : job_(job), given_(config) {}
+  RunWithFallbacks(Job& job, Config config, Stopwatch clock) : job_(job), given_(std::move(config)), clock_(clock) {}
 
   TrainingResult run() {
     if (job_.leads()) takeFolder();
-    const Values& fallbacks = given_.list("custom-fallbacks");
+    const Values fallbacks = given_.list("custom-fallbacks");
     if (const RunStart start = startOf(given_); start.kind == RunStart::Kind::Checkpoint)
       fallback_ = std::min(RunState::of(TensorFile(start.file)).progress.fallbacks, std::ssize(fallbacks));
     for (;; ++fallback_) {
@@ -98,21 +105,34 @@ class RunWithFallbacks {
   /// Gives no result if the run has diverged and has a fallback left.
   std::optional<TrainingResult> attempt(const Config& options) {
     const std::vector<Device> devices = openDevices(options, job_.processes());
-    const Architecture architecture = architectureOf(options, startOf(options));
-    const Config& config = architecture.config();
-    TrainingSettings settings =
-        trainingSettings(config, devices.front().workingType, devices.front().gpu.has_value(), fallback_);
+    const RunStart start = startOf(options);
+    const bool plans = isAutomatic(options) && !start.hasCheckpoint();
+    const Architecture architecture = architectureOf(plans ? beforePlan(options) : options, start);
+    const auto settingsOf = [&](const Config& config) {
+      return trainingSettings(config, devices.front().workingType, devices.front().gpu.has_value(), fallback_);
+    };
+    {
+      // A mistake in the settings must show before the corpus is read. Their warnings come once they are final.
+      const log::Scope silence(Observer::none());
+      settingsOf(architecture.config());
+    }
 
-    std::vector<std::unique_ptr<Communicator>> communicators = connectDevices(config, job_, devices);
+    std::vector<std::unique_ptr<Communicator>> communicators = connectDevices(architecture.config(), job_, devices);
+    const int ranks = communicators.front()->size();
+    std::optional<Hardware> hardware;
+    if (plans) hardware = bytes::unpack<Hardware>(job_.fromLeader(bytes::pack(probeHardware(devices.front(), ranks))));
     std::optional<OpenedData> opened;
     job_.withoutTimeout([&] {
       // A stream that is still running has the data's own channel.
       Peers& processes = stream_ ? job_.processes() : job_.processes().forData();
-      opened = openTrainingData(architecture, settings.start.from,
-                                {processes, communicators.front()->size(), job_.stop(), folder()});
+      opened = openTrainingData(architecture, start, {processes, ranks, job_.stop(), folder(), hardware, clock_});
     });
+    given_ = opened->planned.over(given_).without("task");  // A fallback changes the plan, and makes no new one.
+    const Config& config = opened->architecture.config();
     TrainingData& data = opened->data;
-    settings.validation.search = searchSettings(opened->architecture.config());
+    TrainingSettings settings = settingsOf(config);
+    settings.start.from = start;
+    settings.clock = clock_;
     settings.start.dataIsRunning = stream_ != nullptr;
     if (stream_) data.batches = std::move(stream_);
     requireSameVocabularies(job_, data.vocabularies);
@@ -138,7 +158,7 @@ class RunWithFallbacks {
     const Config& config = opened.architecture.config();
     ModelSpec spec = opened.architecture.spec();
     spec.search = config.entries(isSearchOption);
-    logStart(config, opened.data, settings);
+    logStart(opened, settings);
     if (folder_) describeRun(config, settings.start.from);
     if (settings.start.from.kind == RunStart::Kind::MarianCheckpoint) {
       job_.meet();  // All have seen the files as they were.
@@ -170,7 +190,8 @@ class RunWithFallbacks {
     if (config.flag("growing-vocabulary")) vocabularies[0].clear();
     // A fallback's options are not saved, since the checkpoint knows which one is in use. What the run has found is.
     const auto isFound = [](const Option& option) {
-      return option.is(kStored) || option.name() == "max-length-factor" || option.name() == "max-length-extra" || option.name() == "split-length";
+      return option.is(kStored) || option.name() == "max-length-factor" || option.name() == "max-length-extra" ||
+             option.name() == "split-length";
     };
     const Config saved = fallback_ == 0 ? config : given_.over(config.only(isFound));
     folder_->describe({savedOptionsText(saved), vocabularies, decoderSettings(config), config.flag("relative-paths")});
@@ -189,7 +210,8 @@ class RunWithFallbacks {
   }
 
   Job& job_;
-  const Config& given_;
+  Config given_;
+  Stopwatch clock_;
   std::optional<RunFolder> folder_;
   std::unique_ptr<TrainingBatches> stream_;  ///< Standard input cannot go back, so it goes on through a fallback.
   int64_t fallback_ = 0;                     ///< The number of the one in use, from 1.
@@ -210,11 +232,12 @@ TrainingRun::~TrainingRun() = default;
 
 TrainingResult TrainingRun::run(const StopToken& stop) {
   return observed(observer_, [&] {
+    const Stopwatch clock;
     Job job(config_->number("rank-timeout"), stop);
     TrainingResult result;
     job.guard([&] {
       requireSameJob(job, *config_);
-      result = RunWithFallbacks(job, *config_).run();
+      result = RunWithFallbacks(job, *config_, clock).run();
     });
     return result;
   });

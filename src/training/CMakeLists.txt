@@ -1,1 +1,1 @@
-verso_layer(training USES optimizers search package LINKS BoostCrc PkgConfig::Icu)
+verso_layer(training USES optimizers search package metrics LINKS BoostCrc)

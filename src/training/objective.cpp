@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/row_ops.h"
 #include "models/embedding.h"
 #include "tensors/functional/random.h"
 
@@ -61,19 +62,48 @@ std::vector<TokenWeight> Objective::tokenWeights(const Batch& slice) const {
   return weights;
 }
 
+void Objective::addCrossEntropy(const Pass& pass, const Expr& states, const std::vector<TokenWeight>& weights) const {
+  const auto& [graph, model, slice, dropoutSeed, loss, lossScale] = pass;
+  const OutputLayer output = model.outputLayer();
+  const uint64_t drawSeed = random::key(dropoutSeed, random::Purpose::SoftmaxDraws);
+  const Expr drawSeeds =
+      settings_.sampledSoftmax ? graph.indices(InputTokens::seedsOf(slice, slice.sides.size() - 1, drawSeed)) : Expr{};
+  ops::addSum(graph, loss,
+              ops::crossEntropy(graph, states, output.weights, output.bias, slice.target().tokens,
+                                settings_.labelSmoothing, lossScale, weights, drawSeeds));
+}
+
+// Logits are linear in the states, so the mean state predicts the normalised geometric mean of two predictions p and q.
+// Their Bhattacharyya distance, -ln Σ √(p q), is then (CE(p) + CE(q)) / 2 - CE(mean), whatever the label is. That takes
+// no kernel of its own, and never holds all logits.
+void Objective::addWithConsistency(const Pass& pass, const Expr& first, const Expr& second) const {
+  std::vector<TokenWeight> ofEach = tokenWeights(pass.slice);
+  ofEach.resize(first.rows);
+  std::vector<TokenWeight> ofMean;
+  ofMean.reserve(ofEach.size());
+  for (TokenWeight& weight : ofEach) {
+    const float ofDistance = settings_.consistency * weight.likelihood;
+    ofMean.push_back({-ofDistance});
+    weight = {(weight.likelihood + ofDistance) / 2, weight.unlikelihood / 2};
+  }
+  addCrossEntropy(pass, first, ofEach);
+  addCrossEntropy(pass, second, ofEach);
+  addCrossEntropy(pass, ops::mean(pass.graph, first, second), ofMean);
+}
+
 void Objective::addPass(Graph& graph, const Model& model, const Batch& slice, uint64_t dropoutSeed, const Tensor& loss,
                         const Tensor& lossScale) const {
   if (settings_.gradientCheckpointing) graph.recomputeToSaveMemory();
   // Tokens share a scale in int8, and the light ones would round to nothing.
   if (settings_.int8Gradients && slice.weights.empty()) graph.allowInt8Gradients();
-  const OutputLayer output = model.outputLayer();
+  const Pass pass{graph, model, slice, dropoutSeed, loss, lossScale};
   const Prediction prediction = model.predict(graph, slice, dropoutSeed);
-  const uint64_t drawSeed = random::key(dropoutSeed, random::Purpose::SoftmaxDraws);
-  const Expr drawSeeds =
-      settings_.sampledSoftmax ? graph.indices(InputTokens::seedsOf(slice, slice.sides.size() - 1, drawSeed)) : Expr{};
-  ops::addSum(graph, loss,
-              ops::crossEntropy(graph, prediction.states, output.weights, output.bias, slice.target().tokens,
-                                settings_.labelSmoothing, lossScale, tokenWeights(slice), drawSeeds));
+  if (settings_.consistency > 0) {
+    // The graph numbers its places of dropout, so the second prediction gets masks of its own.
+    addWithConsistency(pass, prediction.states, model.predict(graph, slice, dropoutSeed).states);
+  } else {
+    addCrossEntropy(pass, prediction.states, tokenWeights(slice));
+  }
   if (linkFactor_ != 0) {
     ops::addSum(graph, loss,
                 ops::alignmentLoss(graph, prediction.alignment, packedLinks(slice), linkFactor_, lossScale));

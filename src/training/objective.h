@@ -21,6 +21,8 @@ struct ObjectiveSettings {
   /// Approximations of the gradient, which back ends take up where they pay. The loss itself stays as it is.
   bool sampledSoftmax = false;
   bool int8Gradients = false;
+  /// The weight of the Bhattacharyya distance between two predictions with different dropout; 0 makes only one.
+  float consistency = 0;
 };
 
 /// The loss of one update. Its exact gradient does not depend on how the batch is divided among passes and devices.
@@ -37,8 +39,21 @@ class Objective {
                const Tensor& lossScale) const;
 
  private:
+  /// The arguments of `addPass`.
+  struct Pass {
+    Graph& graph;
+    const Model& model;
+    const Batch& slice;
+    uint64_t dropoutSeed;
+    const Tensor& loss;
+    const Tensor& lossScale;
+  };
+
   /// Empty if every token has the plain loss.
   std::vector<TokenWeight> tokenWeights(const Batch& slice) const;
+  // Each of these adds the loss of the labels, given the decoder's states.
+  void addCrossEntropy(const Pass& pass, const Expr& states, const std::vector<TokenWeight>& weights) const;
+  void addWithConsistency(const Pass& pass, const Expr& first, const Expr& second) const;
 
   ObjectiveSettings settings_;
   double count_ = 0;

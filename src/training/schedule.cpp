@@ -103,17 +103,32 @@ float RateSchedule::rate(const Progress& progress) const {
     // A start that lies ahead was counted in another unit, before the options changed.
     const int64_t now = warmUp.measure(progress);
     const int64_t passed = now - (progress.warmUpStart <= now ? progress.warmUpStart : 0);
-    const double warm = std::min(1.0, static_cast<double>(passed) / static_cast<double>(warmUp.count));
-    current = start + (peak - start) * warm;
+    double warm = static_cast<double>(passed) / static_cast<double>(warmUp.count);
+    if (const Amount last = end(progress); progress.pace.end > 0 && progress.warmUpStart == 0) {
+      // A warm-up that was meant for a longer run must not take more than this share of a time budget.
+      constexpr double kMostShare = 0.2;
+      warm =
+          std::max(warm, static_cast<double>(last.measure(progress)) / (kMostShare * static_cast<double>(last.count)));
+    }
+    current = start + (peak - start) * std::min(warm, 1.0);
   }
   if (const int64_t past = decayScale.measure(progress) - decayStart.count; decayScale.count > 0 && past > 0) {
     current *= std::sqrt(static_cast<double>(decayScale.count) / static_cast<double>(past + decayScale.count));
   }
-  if (linearEnd.count > 0) {
-    const auto left = static_cast<double>(linearEnd.count - linearEnd.measure(progress));
-    current *= std::clamp(left / static_cast<double>(linearEnd.count - linearStart.count), 0.0, 1.0);
-  }
-  return static_cast<float>(current * progress.rateFactor);
+  return static_cast<float>(current * linearFactor(progress) * progress.rateFactor);
+}
+
+Amount RateSchedule::end(const Progress& progress) const {
+  const Amount::Unit unit = linearEnd.count > 0 ? linearEnd.unit : Amount::Unit::Labels;
+  return {progress.pace.end > 0 ? progress.pace.end : linearEnd.count, unit};
+}
+
+double RateSchedule::linearFactor(const Progress& progress) const {
+  const Amount last = end(progress);
+  if (last.count == 0) return 1;
+  const double first = progress.pace.end > 0 ? progress.pace.start : static_cast<double>(linearStart.count);
+  const auto left = static_cast<double>(last.count - last.measure(progress));
+  return left > 0 ? std::min(left / (static_cast<double>(last.count) - first), 1.0) : 0;
 }
 
 }  // namespace verso

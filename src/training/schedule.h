@@ -72,6 +72,11 @@ struct RateSchedule {
   Amount linearStart;           ///< From here the rate also falls in a straight line.
   Amount linearEnd;             ///< The line reaches 0 here, and the run ends.
 
+  /// Where the line ends for this run, which a time budget may have moved.
+  Amount end(const Progress& progress) const;
+  /// The line's factor on the rate, from 1 down to 0.
+  double linearFactor(const Progress& progress) const;
+
   void restartWarmUp(Progress& progress) const { progress.nextWarmUpStart = warmUp.measure(progress); }
   /// After each update, and at the start of each epoch.
   void cycleWarmUp(Progress& progress) const;

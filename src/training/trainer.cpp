@@ -7,6 +7,7 @@
 #include "common/failure.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "data/bytes.h"
 #include "tensors/functional/random.h"
 
 namespace verso {
@@ -72,6 +73,8 @@ std::optional<std::string> Trainer::reasonToStop() const {
           "The limit of {} is reached; raise it to train on ({})", limit.text(),
           limit.text() == settings_.rate.linearEnd.text() ? "lr-decay-linear" : "after, after-epochs or after-batches");
   }
+  if (progress_.pace.end > 0 && settings_.epoch.reaches(settings_.rate.end(progress_), progress_))
+    return fmt::format("The time-budget of {} is used up; raise it to train on", durationText(settings_.timeBudget));
   const PruningSettings& pruning = settings_.optimizer.pruning;
   const bool isPruning = !pruning.patterns.empty() && progress_.updates < pruning.end;
   if (const int patience = settings_.validation.patience;
@@ -104,7 +107,13 @@ void Trainer::train() {
   job_.meet();
   log::info("Training started");
   recorder_.emplace(settings_.recording, folder_, progress_);
-  status_.emplace(settings_.limits, settings_.epoch, settings_.validation, data_.batches->corpusSize(), progress_);
+  if (settings_.timeBudget > 0) {
+    pacer_.emplace(settings_.rate, settings_.timeBudget, overheads(), progress_, settings_.clock.seconds());
+  } else {
+    progress_.pace = {};
+  }
+  status_.emplace(settings_.limits, settings_.rate, settings_.epoch, settings_.validation, data_.batches->corpusSize(),
+                  progress_);
   if (validator_ && progress_.validationDue) {
     validate();
     if (!progress_.newBestMetrics().empty()) save(Writing::InBackground);
@@ -171,6 +180,7 @@ void Trainer::step() {
   update(*batch);
   probe_ = batch->slice(batch->size() - 1, 1);
   adjustAfterUpdate(labels);
+  if (pacer_) reviewPace();
   status_->afterUpdate(progress_);
   reportAndSave(labels);
 }
@@ -235,6 +245,26 @@ void Trainer::adjustAfterUpdate(int64_t labels) {
     log::info("Replacing master parameters with smoothed parameters");
     replicas_.forEach([](Replica& replica) { replica.optimizer->replaceWeightsByAverage(); });
   }
+}
+
+Pacer::Overheads Trainer::overheads() const {
+  // A checkpoint and a few models have about this many bytes for each weight, and a slow disk takes this long for one.
+  constexpr double kSecondsPerWeight = 24 / 200e6;
+  constexpr double kSecondsToExit = 0.3;
+  Pacer::Overheads spent{.savingSeconds =
+                             kSecondsToExit +
+                             kSecondsPerWeight * static_cast<double>(replicas_.first().parameters().count())};
+  if (!validator_) return spent;
+  spent.validationPeriod = settings_.validation.period;
+  for (const Example& example : data_.validationExamples())
+    spent.validationLabels += settings_.validation.costOfALabel() * static_cast<double>(example.sides.back().size());
+  return spent;
+}
+
+/// The clock of the process that leads counts for all.
+void Trainer::reviewPace() {
+  const Pace own = pacer_->review(progress_, settings_.clock.seconds());
+  progress_.pace = bytes::unpack<Pace>(job_.fromLeader(bytes::pack(own)));
 }
 
 void Trainer::decayRate(const std::string& when) {
@@ -313,11 +343,13 @@ bool Trainer::givesFiniteScores() {
 
 void Trainer::validate() {
   const int64_t stallsBefore = settings_.validation.stalls(progress_);
+  const Stopwatch stopwatch;
   replicas_.withPublished([&] {
     const std::optional<Measurement> result = validator_->validate(progress_);
     if (result) recorder_->add(*result, progress_);
     unsaved_ = unsaved_ || result;
   });
+  if (pacer_) pacer_->noteValidation(stopwatch.seconds());
 
   const int64_t stalls = settings_.validation.stalls(progress_);
   progress_.mostStalls = std::max(progress_.mostStalls, stalls);

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "training/objective.h"
+#include "training/pacer.h"
 #include "training/progress_log.h"
 #include "training/recorder.h"
 #include "training/start.h"
@@ -22,6 +23,8 @@ struct TrainingSettings {
 
   LogicalEpoch epoch;
   std::vector<Amount> limits;
+  double timeBudget = 0;  ///< In seconds; 0 is none.
+  Stopwatch clock;        ///< The budget counts from its start.
   ValidationSettings validation;
   DisplaySettings display;
   RecordingSettings recording;
@@ -76,6 +79,8 @@ class Trainer {
   void growVocabulary(Batch& batch);
   void update(const Batch& batch);
   void adjustAfterUpdate(int64_t labels);
+  Pacer::Overheads overheads() const;
+  void reviewPace();
   void reportAndSave(int64_t labels);
   void endEpoch();
   /// `when` is for the log.
@@ -95,6 +100,7 @@ class Trainer {
   Checkpoint checkpoint_;
   Progress progress_;
   std::optional<Validator> validator_;
+  std::optional<Pacer> pacer_;
   std::optional<ProgressLog> log_;
   std::optional<Recorder> recorder_;
   std::optional<TrainingStatus> status_;

@@ -15,9 +15,10 @@ constexpr double kFirstSeconds = 0.5;
 
 }  // namespace
 
-TrainingStatus::TrainingStatus(const std::vector<Amount>& limits, const LogicalEpoch& epoch,
+TrainingStatus::TrainingStatus(const std::vector<Amount>& limits, const RateSchedule& rate, const LogicalEpoch& epoch,
                                const ValidationSettings& validation, int64_t corpusLines, const Progress& progress)
-    : epoch_(epoch),
+    : rate_(rate),
+      epoch_(epoch),
       validation_(validation),
       sentencesPerEpoch_(corpusLines),
       start_(progress),
@@ -58,7 +59,9 @@ std::optional<double> TrainingStatus::secondsUntilEarliestStop(const Progress& p
 
 void TrainingStatus::addTimeLeft(Status& status, const Progress& progress) const {
   std::optional<double> most;
-  for (const Amount& limit : limits_) {
+  std::vector<Amount> limits = limits_;
+  if (progress.pace.end > 0) limits.push_back(rate_.end(progress));
+  for (const Amount& limit : limits) {
     const std::optional<double> seconds = secondsUntil(limit, progress);
     if (!seconds || (most && *most <= *seconds)) continue;
     most = seconds;

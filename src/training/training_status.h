@@ -9,8 +9,8 @@ namespace verso {
 class TrainingStatus {
  public:
   /// `corpusLines` is 0 for a stream.
-  TrainingStatus(const std::vector<Amount>& limits, const LogicalEpoch& epoch, const ValidationSettings& validation,
-                 int64_t corpusLines, const Progress& progress);
+  TrainingStatus(const std::vector<Amount>& limits, const RateSchedule& rate, const LogicalEpoch& epoch,
+                 const ValidationSettings& validation, int64_t corpusLines, const Progress& progress);
 
   void afterUpdate(const Progress& progress);
   /// For whenever the host has fetched the sum of the loss since the last progress line.
@@ -28,6 +28,7 @@ class TrainingStatus {
   void addTimeLeft(Status& status, const Progress& progress) const;
 
   std::vector<Amount> limits_;  ///< Epochs are the data's.
+  const RateSchedule& rate_;
   LogicalEpoch epoch_;
   const ValidationSettings& validation_;
   int64_t sentencesPerEpoch_;

@@ -88,6 +88,12 @@ int64_t ValidationSettings::stalls(const Progress& progress) const {
   return stopOn == StopOn::First ? counts.front() : stopOn == StopOn::Any ? *most : *fewest;
 }
 
+double ValidationSettings::costOfALabel() const {
+  const bool translates =
+      std::ranges::any_of(metrics, [](const Metric& metric) { return metric.kind != Metric::Kind::Cost; });
+  return 0.4 + (translates ? search.beamSize : 0);
+}
+
 Validator::Validator(Replicas& replicas, Checkpoint& checkpoint, const TrainingData& data, ValidationSettings settings,
                      const LogicalEpoch& epoch)
     : replicas_(replicas), checkpoint_(checkpoint), data_(data), settings_(std::move(settings)), epoch_(epoch) {
@@ -169,7 +175,8 @@ std::optional<double> Validator::measure(const Metric& metric, Work& work, const
   if (!work.translations) return std::nullopt;
   if (metric.kind == Kind::ScriptOnTranslations) return scoreByScript(work.printed, progress);
   if (metric.kind == Kind::BleuOfTokens) return bleuOfTokens(*work.translations);
-  return metric.kind == Kind::Chrf ? chrf(work.texts, references_) : bleu(work.texts, references_, bleuTokenizer_);
+  return (metric.kind == Kind::Chrf ? TextMetric::chrf() : TextMetric::bleu(bleuTokenizer_))
+      .score(work.texts, references_);
 }
 
 std::optional<std::vector<std::string>> Validator::forEachSentence(const std::function<Process(Replica&)>& processFor) {
@@ -263,7 +270,7 @@ double Validator::bleuOfTokens(const std::vector<Tokens>& translations) const {
     hypotheses.push_back(spelled(translations[example.line]));
     references.push_back(spelled(std::span(example.sides.back()).first(example.sides.back().size() - 1)));
   }
-  return bleu(hypotheses, references, BleuTokenizer::None);
+  return TextMetric::bleu(BleuTokenizer::None).score(hypotheses, references);
 }
 
 std::optional<double> Validator::scoreByScript(const std::vector<std::string>& printed,

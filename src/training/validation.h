@@ -4,11 +4,11 @@
 
 #include "data/subwords.h"
 #include "data/training_data.h"
+#include "metrics/text_metrics.h"
 #include "package/run_history.h"
 #include "search/beam_search.h"
 #include "training/checkpoint.h"
 #include "training/schedule.h"
-#include "training/translation_metrics.h"
 
 namespace verso {
 
@@ -44,6 +44,8 @@ struct ValidationSettings {
 
   /// The count that early stopping and the decay of the rate go by.
   int64_t stalls(const Progress& progress) const;
+  /// Roughly the time that a label of the validation text takes, where one in training takes 1.
+  double costOfALabel() const;
 };
 
 /// Measures the published weights. The batches are dealt out to all ranks, and every process gets every result.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "common/error.h"
+#include "graph/row_ops.h"
 #include "ops/op_check.h"
 
 namespace verso::test {
@@ -73,6 +74,17 @@ TEST_P(Elementwise, InterpolateHasItsGradients) {
                return y;
              }});
   }
+}
+
+TEST_P(Elementwise, MeanHasItsGradients) {
+  checkOp(backend(), type(),
+          {{randomMatrix(9, 17), randomMatrix(9, 17)},
+           [](Graph& graph, Operands& in) { return ops::mean(graph, in.activation(0), in.activation(1)); },
+           [](const std::vector<Matrix>& in) {
+             Matrix y = in[0];
+             for (size_t i = 0; i < y.values.size(); ++i) y.values[i] = (y.values[i] + in[1].values[i]) / 2;
+             return y;
+           }});
 }
 
 TEST_P(Elementwise, NarrowingRoundsToNearestEven) {

@@ -31,6 +31,7 @@ const std::string kModel = "first-training-run/model.npz";
 const std::vector<std::string> kPlainUses{kTraining + "-m new/model.npz --pretrained-model " + kModel,
                                           "decode --log-level off --cpu-threads 1 -i a.txt -b 2 -m " + kModel,
                                           "score --log-level off --cpu-threads 1 -t a.txt b.txt -m " + kModel,
+                                          "evaluate --cpu-threads 1 -t a.txt b.txt -i b.txt -b 2 -m " + kModel,
                                           "convert --to new/model.bin --from " + kModel,
                                           "average -o new/model.npz -m " + kModel,
                                           "inspect " + kModel,
@@ -48,6 +49,7 @@ const std::vector<std::string> kFurtherUses{
     kCpuTraining +
         "--dry-run -m new/model.npz --tsv -t pairs.tsv -v new/a.spm new/a.spm --dim-vocabs 400 400 --type s2s "
         "--dim-emb 8 --dim-rnn 8",
+    kCpuTraining + "-m new/model.npz -t a.txt b.txt --after 1u --time-budget 1h",
     "decode --log-level off --cpu-threads 1 --tsv -i a.txt -b 1 --alignment -m " + kModel,
     "score --log-level off --cpu-threads 1 --tsv -t pairs.tsv --alignment -m " + kModel,
     "score --log-level off --cpu-threads 1 --n-best -t a.txt list.txt -m " + kModel,

@@ -31,6 +31,8 @@ std::string_view wordFor(Kind kind) {
     case Kind::Amount:
     case Kind::Period:
       return "AMOUNT";
+    case Kind::Duration:
+      return "TIME";
     case Kind::Text:
       break;
   }

@@ -195,6 +195,7 @@ void Architecture::requireOwnVocabularies() const {
 Architecture Architecture::withOptions(Config config) const {
   Architecture changed = *this;
   changed.config_ = std::move(config);
+  checkArchitecture(changed.config_);
   return changed;
 }
 

@@ -29,7 +29,7 @@ class Architecture {
   Architecture withVocabularies(const Values& paths, const Vocabularies& loaded) const;
   /// Refuses those vocabularies if the file was trained with others.
   void requireOwnVocabularies() const;
-  /// With these options, which must have the same architecture.
+  /// With these options, which must agree with all that the file has set.
   Architecture withOptions(Config config) const;
   /// For a member of an ensemble whose alignments nobody reads.
   Architecture withoutAlignments() const;

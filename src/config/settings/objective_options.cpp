@@ -33,6 +33,7 @@ ObjectiveSettings objectiveSettings(const Config& config, bool onGpu) {
                       "{} needs word weights that mark the errors; set data-weighting, and data-weighting-type to word",
                       config.mention("unlikelihood-loss"));
 
+  const float consistency = config.number("consistency-weight");
   using Combination = ObjectiveSettings::Combination;
   return {
       .labelSmoothing = config.number("label-smoothing"),
@@ -41,8 +42,10 @@ ObjectiveSettings objectiveSettings(const Config& config, bool onGpu) {
           "multi-loss-type", {{"sum", Combination::Sum}, {"scaled", Combination::Scaled}, {"mean", Combination::Mean}}),
       .unlikelihood = config.flag("unlikelihood-loss"),
       .gradientCheckpointing = config.flag("gradient-checkpointing"),
-      .sampledSoftmax = approximates(config, "softmax") && !onGpu,
-      .int8Gradients = approximates(config, "int8") && !onGpu};
+      // The consistency loss is a small difference between gradients, which the noise of sampling would drown.
+      .sampledSoftmax = approximates(config, "softmax") && !onGpu && consistency == 0,
+      .int8Gradients = approximates(config, "int8") && !onGpu,
+      .consistency = consistency};
 }
 
 InitialWeights initialWeights(const Config& config) {

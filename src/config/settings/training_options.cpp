@@ -67,17 +67,6 @@ RateSchedule rateSchedule(const Config& config) {
   return schedule;
 }
 
-std::vector<Amount> limits(const Config& config) {
-  std::vector<Amount> all{{config.integer("after-epochs"), Amount::Unit::Epochs},
-                          {config.integer("after-batches"), Amount::Unit::Updates},
-                          rateSchedule(config).linearEnd};
-  const std::optional<std::vector<Amount>> listed = Amount::parseList(config.text("after"));
-  require<UsageError>(listed.has_value(), "{} is '{:.80}', but should hold limits such as 10e, 50000u or 2.5Gt",
-                      config.mention("after"), config.text("after"));
-  all.insert(all.end(), listed->begin(), listed->end());
-  return all;
-}
-
 std::vector<Metric> metrics(const Config& config) {
   using enum Metric::Kind;
   const std::map<std::string, Metric::Kind> kinds{{"bleu", Bleu},
@@ -91,7 +80,7 @@ std::vector<Metric> metrics(const Config& config) {
   require<UsageError>(gains.size() == 1 || gains.size() == names.size(),
                       "{} needs one value, or one for each of the {} metrics", config.mention("early-stopping-epsilon"),
                       names.size());
-  const bool hasText = !config.list("valid-sets").empty();
+  const bool hasText = !config.list("valid-sets").empty() || config.integer("valid-held-out") > 0;
   const bool hasScript = !config.text("valid-script-path").empty();
   std::vector<Metric> all;
   for (size_t i = 0; i < names.size(); ++i) {
@@ -142,6 +131,17 @@ ValidationSettings validationSettings(const Config& config) {
 
 }  // namespace
 
+std::vector<Amount> limitsOf(const Config& config) {
+  std::vector<Amount> all{{config.integer("after-epochs"), Amount::Unit::Epochs},
+                          {config.integer("after-batches"), Amount::Unit::Updates},
+                          rateSchedule(config).linearEnd};
+  const std::optional<std::vector<Amount>> listed = Amount::parseList(config.text("after"));
+  require<UsageError>(listed.has_value(), "{} is '{:.80}', but should hold limits such as 10e, 50000u or 2.5Gt",
+                      config.mention("after"), config.text("after"));
+  all.insert(all.end(), listed->begin(), listed->end());
+  return all;
+}
+
 TrainingSettings trainingSettings(const Config& config, Type workingType, bool onGpu, int64_t fallbacks) {
   const Values& corpora = config.list("train-sets");
   const Values& divergence = config.list("throw-on-divergence");
@@ -154,7 +154,8 @@ TrainingSettings trainingSettings(const Config& config, Type workingType, bool o
       .replacePeriod = config.amount("exponential-smoothing-replace-freq"),
       .realignPeriod = config.amount("sync-freq"),
       .epoch = logicalEpoch(config),
-      .limits = limits(config),
+      .limits = limitsOf(config),
+      .timeBudget = config.seconds("time-budget"),
       .validation = validationSettings(config),
       .display = {config.amount("disp-freq"), config.integer("disp-first"), costTypeNamed(config.text("cost-type")),
                   config.flag("disp-label-counts"), config.flag("lr-report")},

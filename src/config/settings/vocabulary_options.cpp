@@ -115,14 +115,20 @@ VocabularyRecipe vocabularyRecipe(const Config& config, const Values& paths, con
                           std::stoull(config.text("seed"))};
   recipe.boundsSample = !config.isSet("sentencepiece-max-lines");
   recipe.threads = config.integer("cpu-threads") > 0 ? config.integer("cpu-threads") : cores;
-  const Values units = config.list("vocab-units").empty() ? Values(paths.size()) : oneForEachSide(config, "vocab-units");
+  const Values& types = config.list("vocab-types");
+  require<UsageError>(types.empty() || types.size() == paths.size(), "{} needs one value for each of the {} sides",
+                      config.mention("vocab-types"), paths.size());
+  std::set<std::string> ownTypes;
   for (size_t side = 0; side < paths.size(); ++side) {
     if (paths[side] != path) continue;
     recipe.size = std::max(recipe.size, wantedVocabularySize(config, side));
-    recipe.ofCharacters = recipe.ofCharacters || units[side] == "characters";
+    if (!types.empty()) ownTypes.insert(types[side]);
   }
-  require<UsageError>(!recipe.ofCharacters || isSentencePiece(path), "{} needs a vocabulary named .spm, but got {}",
-                      config.mention("vocab-units"), path);
+  require<UsageError>(ownTypes.size() < 2, "{} differs for sides that share {}", config.mention("vocab-types"), path);
+  require<UsageError>(ownTypes.empty() || isSentencePiece(path), "{} needs a vocabulary named .spm, but got {}",
+                      config.mention("vocab-types"), path);
+  recipe.ofCharacters = ownTypes.contains("characters");
+  if (ownTypes.contains("bpe")) recipe.sentencePieceOptions.insert(0, "--model_type=bpe ");
   return recipe;
 }
 

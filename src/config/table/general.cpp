@@ -10,8 +10,10 @@ constexpr Option kGeneral[] = {
     {"relative-paths", Flag, "false", kAll | kOneOff,
      "In a config file: its paths start from the file's folder. As a flag: .decoder.yml files get relative paths"},
     {"interpolate-env-vars", Flag, "false", kAll | kOneOff, "Replace ${NAME} in paths by that environment variable"},
-    {"task", Text, "", kTrain | kList, "A preset for the model and its training. Options that you set win over it",
-     "small|medium|large|transformer-base|transformer-big|transformer-base-prenorm|transformer-big-prenorm"},
+    {"task", Text, "", kTrain | kList,
+     "A preset for the model and its training; auto, the default without type or config, suits them to the corpus. "
+     "Options that you set win",
+     "auto|small|medium|large|transformer-base|transformer-big|transformer-base-prenorm|transformer-big-prenorm"},
     {"best-deep", Flag, "false", kTrain, "A preset for training a deep recurrent model"},
     {"best-deep", Flag, "false", kDecode | kScore | kNoEffect},
     {"dump-config", Text, "", kAll | kOneOff,

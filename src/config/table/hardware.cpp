@@ -6,10 +6,10 @@ namespace {
 using enum Kind;
 
 constexpr Option kHardware[] = {
-    {"cpu-threads", Count, "0", kAll, "Run on this many CPU threads. With 0, a GPU if there is one, else all cores", "",
-     "1"},
-    {"devices,d", Text, "", kAll | kList, "The numbers of the GPUs to run on, or all"},
-    {"precision", Text, "", kAll | kList,
+    {"cpu-threads", Count, "0", kAll | kEvaluate,
+     "Run on this many CPU threads. With 0, a GPU if there is one, else all cores", "", "1"},
+    {"devices,d", Text, "", kAll | kEvaluate | kList, "The numbers of the GPUs to run on, or all"},
+    {"precision", Text, "", kAll | kEvaluate | kList,
      "The working type. Without it, training takes the fastest on the hardware, decoding on GPUs float16, and all else "
      "float32. int8 is for decoding and scoring on CPUs",
      "float32|bfloat16|float16|int8"},

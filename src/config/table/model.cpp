@@ -125,6 +125,10 @@ constexpr Option kForeign[] = {
 
 }  // namespace
 
+std::span<const Option> recurrentOptions() {
+  return kRecurrent;
+}
+
 std::vector<Topic> modelTopics() {
   return {{"Model", kModel}, {"Recurrent models", kRecurrent}, {"Models that Verso lacks", kForeign}};
 }

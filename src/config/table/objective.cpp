@@ -7,6 +7,8 @@ using enum Kind;
 
 constexpr Option kLoss[] = {
     {"label-smoothing", Fraction, "0", kTrain, "Probability spread evenly over the vocabulary"},
+    {"consistency-weight", Magnitude, "0", kTrain,
+     "Predict each batch twice with different dropout, and add this times the distance between the predictions"},
     {"guided-alignment-cost", Text, "ce", kTrain, "The loss of guided alignment, which must be ce"},
     {"guided-alignment-weight", Magnitude, "0.1", kTrain, "Factor on the loss of guided alignment"},
     {"multi-loss-type", Text, "sum", kTrain,

@@ -8,6 +8,8 @@ using enum Kind;
 constexpr Option kRun[] = {
     {"after,a", Text, "0e", kTrain,
      "Stop at the first of these limits, such as 10e,50Ku,2Gt (epochs, updates, target labels); 0 is none"},
+    {"time-budget", Duration, "0", kTrain,
+     "End within this time, such as 90s, 10m or 8h, and lower the rate to 0 by then; 0 is none"},
     {"after-epochs,e", Count, "0", kTrain, "Stop after this many epochs"},
     {"after-batches", Count, "0", kTrain, "Stop after this many updates"},
     {"disp-freq", Period, "1000u", kTrain, "Log a progress line this often"},
@@ -38,6 +40,8 @@ constexpr Option kRun[] = {
 
 constexpr Option kValidation[] = {
     {"valid-sets", Path, "", kTrain | kList, "Source and target text to validate on"},
+    {"valid-held-out", Count, "0", kTrain,
+     "Without valid-sets, validate on this many training pairs, and leave them out"},
     {"valid-freq", Period, "10000u", kTrain, "Validate this often, and at the end; 0 is never"},
     {"valid-metrics", Text, "cross-entropy", kTrain | kList, "What is measured",
      "ce-sum|ce-mean-words|ce-mean|cross-entropy|perplexity|bleu|bleu-detok|bleu-segmented|chrf|translation|valid-"

@@ -34,6 +34,22 @@ Expr add(Graph& graph, const Expr& a, const Expr& b) {
   return residualNorm(graph, b, {}, a, {});
 }
 
+Expr mean(Graph& graph, const Expr& a, const Expr& b) {
+  require(a.rows == b.rows && a.cols == b.cols, "mean: an input is [{}, {}], expected [{}, {}]", b.rows, b.cols, a.rows,
+          a.cols);
+  const Expr y = graph.allocate(a.rows, a.cols);
+  graph.emit([=](auto at) { return kernel::Elementwise{ElementOp::Add, at(y), {at(a), at(b)}, 0.5F}; });
+
+  graph.onBackward(y, [=, &graph](Expr dy) {
+    for (const Expr& x : {a, b}) {
+      graph.emit([=, dx = graph.gradientOf(x)](auto at) {
+        return kernel::Elementwise{ElementOp::Identity, at(dx.expr), {at(dy)}, 0.5F, dx.accumulate};
+      });
+    }
+  });
+  return y;
+}
+
 Expr multiply(Graph& graph, const Expr& a, const Expr& b) {
   require(a.rows == b.rows && a.cols == b.cols, "multiply: an input is [{}, {}], expected [{}, {}]", b.rows, b.cols,
           a.rows, a.cols);

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "data/language_tags.h"
 #include "data/piece_model.h"
 #include "data/sentencepiece_vocabulary.h"
 #include "data/word_vocabulary.h"

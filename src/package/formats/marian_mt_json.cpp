@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "data/language_tags.h"
 #include "data/sentencepiece_vocabulary.h"
 #include "data/word_vocabulary.h"
 #include "package/formats/marian_mt.h"

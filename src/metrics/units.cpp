@@ -1,4 +1,4 @@
-#include "training/translation_metrics.h"
+#include "metrics/units.h"
 
 #include <fmt/core.h>
 #include <unicode/uchar.h>
@@ -7,44 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <span>
-#include <unordered_map>
 
 #include "common/text.h"
 
 namespace verso {
 namespace {
-
-/// Words or characters. Joined by spaces, so that every n-gram is one piece of the text.
-class Units {
- public:
-  void add(std::string_view unit) {
-    text_.append(unit).push_back(' ');
-    starts_.push_back(text_.size());
-  }
-
-  std::unordered_map<std::string_view, int> ngrams(size_t order) const {
-    std::unordered_map<std::string_view, int> counts;
-    for (size_t i = 0; i + order < starts_.size(); ++i) {
-      ++counts[std::string_view(text_).substr(starts_[i], starts_[i + order] - starts_[i])];
-    }
-    return counts;
-  }
-
-  double count(size_t order) const { return starts_.size() > order ? static_cast<double>(starts_.size() - order) : 0; }
-
- private:
-  std::string text_;
-  std::vector<size_t> starts_{0};
-};
-
-double sharedNgrams(const Units& hypothesis, const Units& reference, size_t order) {
-  auto available = reference.ngrams(order);
-  int shared = 0;
-  for (const auto& [ngram, count] : hypothesis.ngrams(order)) shared += std::min(count, available[ngram]);
-  return shared;
-}
 
 using Range = std::pair<char32_t, char32_t>;
 
@@ -98,13 +66,6 @@ std::vector<Character> charactersOf(std::string_view text) {
     text.remove_prefix(end);
   }
   return characters;
-}
-
-std::string_view stripped(std::string_view line) {
-  std::vector<Character> characters = charactersOf(line);
-  std::erase_if(characters, [](const Character& character) { return character.isIn(kSpaces); });
-  if (characters.empty()) return {};
-  return {characters.front().bytes.begin(), characters.back().bytes.end()};
 }
 
 Units wordsOf(std::string_view line) {
@@ -215,12 +176,6 @@ struct NamedTokenizer {
 constexpr NamedTokenizer kTokenizers[] = {
     {"13a", tokens13a}, {"zh", tokensChinese}, {"char", lettersOf}, {"none", wordsOf}, {"intl", tokensInternational}};
 
-struct Counts {
-  double hypothesis = 0;
-  double reference = 0;
-  double shared = 0;
-};
-
 }  // namespace
 
 BleuTokenizer tokenizerFor(const std::vector<std::string>& references) {
@@ -251,53 +206,15 @@ const char* nameOf(BleuTokenizer tokenizer) {
   return kTokenizers[static_cast<size_t>(tokenizer)].name;
 }
 
-double bleu(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references,
-            BleuTokenizer tokenizer) {
-  const auto tokenize = kTokenizers[static_cast<size_t>(tokenizer)].tokenize;
-  constexpr size_t kOrders = 4;
-  Counts totals[kOrders];
-  for (size_t line = 0; line < hypotheses.size(); ++line) {
-    const Units hypothesis = tokenize(hypotheses[line]);
-    const Units reference = tokenize(references[line]);
-    for (size_t order = 1; order <= kOrders; ++order) {
-      totals[order - 1].hypothesis += hypothesis.count(order);
-      totals[order - 1].reference += reference.count(order);
-      totals[order - 1].shared += sharedNgrams(hypothesis, reference, order);
-    }
-  }
-  if (totals[0].shared == 0 || totals[kOrders - 1].hypothesis == 0) return 0;
-
-  double logPrecision = 0;
-  double pseudoCount = 1;  // Each order without a match gets half of the one before.
-  for (const Counts& order : totals) {
-    if (order.shared == 0) pseudoCount /= 2;
-    logPrecision += std::log((order.shared > 0 ? order.shared : pseudoCount) / order.hypothesis) / kOrders;
-  }
-  return 100 * std::exp(logPrecision + std::min(0.0, 1 - totals[0].reference / totals[0].hypothesis));
+Units tokensOf(std::string_view line, BleuTokenizer tokenizer) {
+  return kTokenizers[static_cast<size_t>(tokenizer)].tokenize(line);
 }
 
-double chrf(const std::vector<std::string>& hypotheses, const std::vector<std::string>& references) {
-  constexpr size_t kOrders = 6;
-  Counts totals[kOrders];
-  for (size_t line = 0; line < hypotheses.size(); ++line) {
-    const Units hypothesis = lettersOf(hypotheses[line]);
-    const Units reference = lettersOf(references[line]);
-    for (size_t order = 1; order <= kOrders && reference.count(order) > 0; ++order) {
-      totals[order - 1].hypothesis += hypothesis.count(order);
-      totals[order - 1].reference += reference.count(order);
-      totals[order - 1].shared += sharedNgrams(hypothesis, reference, order);
-    }
-  }
-  double precision = 0;
-  double recall = 0;
-  double orders = 0;
-  for (const Counts& order : totals) {
-    if (order.hypothesis == 0) continue;
-    precision += order.shared / order.hypothesis;
-    recall += order.shared / order.reference;
-    ++orders;
-  }
-  return precision > 0 ? 100 * 5 * precision * recall / (4 * precision + recall) / orders : 0;
+std::string_view stripped(std::string_view line) {
+  std::vector<Character> characters = charactersOf(line);
+  std::erase_if(characters, [](const Character& character) { return character.isIn(kSpaces); });
+  if (characters.empty()) return {};
+  return {characters.front().bytes.begin(), characters.back().bytes.end()};
 }
 
 }  // namespace verso

@@ -1,0 +1,1 @@
+verso_layer(metrics USES data LINKS PkgConfig::Icu)
